@@ -10,7 +10,8 @@ from rulelang.fuzzy.polylines import Indices
 from rulelang.fuzzy.tabulated import Array
 
 _COUNT = 7
-_ROOTS = np.concatenate([[-1.0], legendre.Legendre.basis(_COUNT - 1).deriv().roots(), [1.0]])
+_INNER_ROOTS = legendre.Legendre.basis(_COUNT - 1).deriv().roots().real
+_ROOTS = np.concatenate([[-1.0], _INNER_ROOTS, [1.0]])
 NODES = (_ROOTS[:, None] + 1) / 2
 _TO_LEGENDRE = np.linalg.inv(legendre.legvander(_ROOTS, _COUNT - 1))
 _WEIGHTS = _TO_LEGENDRE[0]
