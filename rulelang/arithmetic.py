@@ -5,14 +5,10 @@ Formulas that take an `Arithmetic` are written once and work on floats (this mod
 """
 
 import math
-from collections.abc import Callable
-from functools import cache
 from typing import Any, Protocol
 
 SAME = 1e-9
 """Computed numbers this close, relative to their size, count as equal."""
-ROUNDING = 1e-13
-"""What a few steps of arithmetic can lose: enough for 0.1 + 0.2 = 0.3, and no more."""
 
 
 class Arithmetic(Protocol):
@@ -93,58 +89,3 @@ def _odd_series(a: Any, coefficients: list[float]) -> Any:
     for coefficient in reversed(coefficients[:-1]):
         total = square * total + coefficient
     return a * total
-
-
-OPERATIONS = {
-    "add": "{0} + {1}",
-    "subtract": "{0} - {1}",
-    "multiply": "{0} * {1}",
-    "weigh": "{0} * {1}",
-    "divide": "{0} / {1} if {1} else divide({0}, {1})",
-    "power": "power({0}, {1})",
-    "minimum": "{0} if {0} < {1} or {0} != {0} else {1}",
-    "maximum": "{0} if {0} > {1} or {0} != {0} else {1}",
-    "absolute": "abs({0})",
-    "floor": "{0} // 1.0 if {0} - {0} == 0.0 else {0}",
-    "sqrt": "plain_sqrt({0}) if {0} >= 0.0 else nan",
-    "exp": "inf if {0} > 709.782712893384 else plain_exp({0})",
-    "log": "plain_log({0}) if {0} > 0.0 else log({0})",
-    "sin": "sin({0})",
-    "cos": "cos({0})",
-    "finite": "{0} if {0} - {0} == 0.0 else nan",
-    "less": "{0} < {1}",
-    "less_equal": "{0} <= {1}",
-    "equal": "{0} == {1}",
-    "not": "not {0}",
-    "select": "{1} if {0} else {2}",
-    "index": "truncate({0})",
-}
-"""Each fixed-arity kind of unit as a Python expression over floats."""
-
-NAMESPACE: dict[str, Any] = {
-    "plain_exp": math.exp,
-    "plain_log": math.log,
-    "plain_sqrt": math.sqrt,
-    "truncate": math.trunc,
-    "nan": math.nan,
-    "inf": math.inf,
-    **{function.__name__: function for function in (divide, power, log, sin, cos)},
-}
-"""The names that those expressions use."""
-
-
-@cache
-def operation(kind: str) -> Callable[..., Any]:
-    """A kind of unit as a function of its operands' values."""
-    if kind in _VARIADIC:
-        return _VARIADIC[kind]
-    body = OPERATIONS[kind].format("a", "b", "c")
-    return eval(f"lambda a, b=None, c=None: {body}", dict(NAMESPACE))  # type: ignore[no-any-return]
-
-
-_VARIADIC: dict[str, Callable[..., Any]] = {
-    "and": lambda *bits: all(bits),
-    "or": lambda *bits: any(bits),
-    "sum": lambda *terms: sum(terms),
-    "greatest": lambda *degrees: max(degrees),
-}

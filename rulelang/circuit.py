@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
+from rulelang.decimals import same_number
 from rulelang.domains import Bool, Category, Value, show
 from rulelang.errors import Span, UnknownNameError, listing, suggestion
 from rulelang.program import Distribution, Expression, Program, Rule
@@ -93,6 +94,8 @@ class SideTable:
     evidence: dict[Distribution, Evidence] = field(default_factory=dict)
     adjustments: dict[str, Mapping[Value, Unit]] = field(default_factory=dict)
     """For each variable, what is added to its values' scores on no one rule's account."""
+    ideals: dict[Unit, tuple[str, Unit, Unit]] = field(default_factory=dict)
+    """For a comparison that allows for rounding, the kind and operands of the exact one."""
 
     def vetoes(self, rule: Rule) -> list[Unit]:
         """The bits, any of which keeps a rule that applies from counting."""
@@ -113,6 +116,8 @@ class Circuit:
     parameters: dict[Span, Unit] = field(default_factory=dict)
     codes: dict[str, float] = field(default_factory=dict)
     ports: dict[str, Port] = field(default_factory=dict)
+    scales: dict[str, float] = field(default_factory=dict)
+    """For each fuzzy number, the size of the numbers that it is blended from."""
     faults: list[Fault] = field(default_factory=list)
     tests: list[Truth] = field(default_factory=list)
     side: SideTable = field(default_factory=SideTable)
@@ -140,6 +145,12 @@ class Circuit:
         return dict(
             zip(getattr(self.program.variables[name].domain, "values", ()), beliefs, strict=True)
         )
+
+    def is_same(self, name: str, a: object, b: object) -> bool:
+        """Whether two values of a variable are the same, allowing numbers their rounding."""
+        if isinstance(a, float) and isinstance(b, float):
+            return same_number(a, b, self.scales.get(name, 0.0))
+        return a == b
 
     def is_coded(self, name: str) -> bool:
         domain = self.program.variables[name].domain

@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from functools import cache
 
-from rulelang.arithmetic import OPERATIONS
-from rulelang.units import Graph, Unit, cone
+from rulelang import decimals
+from rulelang.operations import OPERATIONS
+from rulelang.units import Graph, Table, Unit, cone
 
 _LONGEST_FACTORED = 12
 _OPPOSITES = {"less": "less_equal", "less_equal": "less", "and": "or", "or": "and"}
@@ -16,10 +18,11 @@ def rewritten(
     """The roots and leaves in a new graph, given that the `complete` leaves are never unknown.
 
     Then a condition's is-false bit is mostly the negation of its is-true bit, which halves the
-    logic. `factor` suits a back end that cannot skip the rules that do not fire.
+    logic. `factor` suits a back end that works on whole columns: it cannot skip the rules that do
+    not fire, and gets each `decimal` unit as plain ones.
     """
     units = cone(roots, set(leaves))
-    factor = factor and any(unit.kind == "greatest" for unit in units)
+    factor = factor and any(unit.kind in ("greatest", "decimal") for unit in units)
     if not (complete or factor):
         return roots, leaves
     graph = Graph()
@@ -33,6 +36,8 @@ def rewritten(
             new[unit] = graph.true
         elif unit.kind == "greatest" and factor:
             new[unit] = _factored(graph, [_factors(each) for each in operands])
+        elif unit.kind == "decimal" and factor:
+            new[unit] = _nearest_decimal(*operands)
         elif unit.kind in _OPPOSITES and (opposite := _opposite(graph, unit.kind, operands, known)):
             new[unit] = ~opposite
         else:
@@ -40,6 +45,24 @@ def rewritten(
             if unit.kind == "constant" and unit.payload == unit.payload:
                 known.add(new[unit])
     return [new[root] for root in roots], [new[leaf] for leaf in leaves]
+
+
+def _nearest_decimal(number: Unit, size: Unit) -> Unit:
+    """`decimals.nearest_decimal`, in plain units."""
+    graph, (decades, *powers) = number.graph, _decade_tables()
+    decade = graph.make("rank", (size,), decades, "index")
+    finer, coarser = (graph.make("lookup", (decade,), table) for table in powers)
+    decimal = graph.apply("floor", number * finer / coarser + 0.5) * coarser / finer
+    is_whole = (size < decimals.LARGEST_WHOLE) & graph.apply("floor", number).equals(number)
+    is_near = abs(decimal - number) <= size * decimals.STEP_ERROR
+    return graph.where(is_near & ~is_whole, decimal, number)
+
+
+@cache
+def _decade_tables() -> list[Table]:
+    import numpy as np
+
+    return [Table(np.array(each)) for each in (decimals.DECADES, decimals.FINER, decimals.COARSER)]
 
 
 def _opposite(graph: Graph, kind: str, operands: list[Unit], known: set[Unit]) -> Unit | None:

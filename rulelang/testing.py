@@ -1,14 +1,13 @@
 """Runs a rule file's tests: its `test` statements, and tables of cases with expected columns."""
 
-import math
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rulelang.arithmetic import SAME
 from rulelang.circuit import STATUSES, Status
+from rulelang.decimals import nearest_decimal
 from rulelang.domains import Value, show
 from rulelang.errors import CaseError, FileError, RulelangError, listing, nearest, printable
 from rulelang.program import Logic, Query, Read, Rule, Test, walk
@@ -271,5 +270,7 @@ class _Table:
             return result.status(name) is wanted
         value = result[name]
         if isinstance(value, float) and isinstance(wanted, float):
-            return math.isclose(value, wanted, rel_tol=SAME, abs_tol=self._tolerance)
-        return value == wanted
+            miss = nearest_decimal(abs(value - wanted), max(abs(value), abs(wanted)))
+            if miss <= self._tolerance:
+                return True
+        return self._rules.circuit.is_same(name, value, wanted)

@@ -1,7 +1,7 @@
 """The graph of units: the connectionist net that every back end runs.
 
 A unit's *sort* is `bit`, `number` (NaN is unknown), `degree` (a number from 0 to 1, never NaN),
-`index` or `tuple`. Its *kind* is one of `arithmetic.OPERATIONS`, or:
+`index` or `tuple`. Its *kind* is one of `operations.OPERATIONS`, or:
 
 | kind | value |
 |---|---|
@@ -15,6 +15,7 @@ A unit's *sort* is `bit`, `number` (NaN is unknown), `degree` (a number from 0 t
 | `loop`, `item` | the states that a `Body` ends with, and one of them |
 | `opaque` | the payload, called on arrays; export and analysis refuse it by its `name` |
 
+`decimal` moves a step of arithmetic onto the decimal that it stands for (see `decimals`).
 `weigh` multiplies a degree by something finite, so a back end may skip it where the degree is 0.
 Equal units are shared, constants are folded, and operands always have lower numbers.
 """
@@ -26,7 +27,7 @@ from functools import cached_property
 from operator import attrgetter
 from typing import Any, TypeAlias
 
-from rulelang.arithmetic import operation
+from rulelang.operations import operation
 
 Operand: TypeAlias = "Unit | float | bool"
 SHORTCUT = "shortcut"

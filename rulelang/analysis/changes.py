@@ -14,7 +14,6 @@ from rulelang.rulebase import RuleBase
 
 REFUSED = "error"
 """In place of a status, where a version does not accept the case."""
-TOLERANCE = 1e-9
 
 
 class Outcome(NamedTuple):

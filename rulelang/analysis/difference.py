@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from rulelang.analysis.changes import TOLERANCE, Change, Outcome, declared_changes, outcome_of
+from rulelang.analysis.changes import Change, Outcome, declared_changes, outcome_of
 from rulelang.analysis.finder import Finder, Verdict
 from rulelang.analysis.redundancy import deciding
 from rulelang.analysis.space import Point, encoding
 from rulelang.analysis.world import Version, World
 from rulelang.circuit import STATUSES
+from rulelang.compiler.numbers import below
+from rulelang.decimals import DEGREE_TOLERANCE
 from rulelang.domains import Range
 from rulelang.errors import listing
 from rulelang.interpreter.grounds import grounds_of
@@ -104,9 +106,7 @@ class _Comparison:
         a, b = (version.port(name).value for version in versions)
         statuses = [{s: version.has_status(name, s) for s in STATUSES} for version in versions]
         listed = all(_is_listed(version.variables[name]) for version in versions)
-        moved = graph.false if a is b else (a < b) | (b < a)
-        if not listed:
-            moved &= abs(a - b) > graph.maximum(graph.maximum(abs(a), abs(b)), 1.0) * TOLERANCE
+        moved = graph.false if a is b else (a < b) | (b < a) if listed else self._apart(name, a, b)
         if graded and isinstance(self._new.variables[name].domain, Range):
             moved = graph.false
         pairs = zip(statuses[0].values(), statuses[1].values(), strict=True)
@@ -151,7 +151,8 @@ class _Comparison:
                 )
                 for v in {**one, **other}
             )
-            return graph.greatest(abs(a - b).as_degree() for a, b in pairs if a is not b)
+            sizes = (graph.where(self._apart(name, a, b), abs(a - b), 0.0) for a, b in pairs)
+            return graph.greatest(size.as_degree() for size in sizes)
         if isinstance(after.domain, Range) and any(
             version.variables[each].kind is not Kind.CRISP
             for version in (old, new)
@@ -159,12 +160,20 @@ class _Comparison:
             if each == name or not _is_listed(version.variables[name])
         ):
             a, b = old.port(name).value, new.port(name).value
-            apart = abs(a - b) > graph.maximum(abs(a), abs(b)) * TOLERANCE
-            return graph.zero if a is b else graph.where(apart, abs(a - b), 0.0)
+            return graph.where(self._apart(name, a, b), abs(a - b), 0.0)
         return None
 
+    def _scale(self, name: str) -> float:
+        return max(version.circuit.scales.get(name, 0.0) for version in self._world.versions)
+
+    def _apart(self, name: str, a: Unit, b: Unit) -> Unit:
+        """Whether two numbers are known, and not the same."""
+        if a is b:
+            return self._graph.false
+        return below(a, b, self._scale(name)).true | below(b, a, self._scale(name)).true
+
     def _largest(self, name: str, size: Unit) -> Iterator[Change]:
-        goal = size > TOLERANCE
+        goal = size > 0.0
         self._finder.prepare([goal])
         answer = self._finder.find(goal)
         if answer.verdict is Verdict.PROVED:
@@ -173,7 +182,10 @@ class _Comparison:
             largest, point = size.payload, answer.point
         else:
             largest, point = self._finder.largest(size, answer.point)
-        if largest <= TOLERANCE:
+        # Two ways to one centroid or belief may differ by more than one rounding.
+        if largest <= DEGREE_TOLERANCE * (
+            1.0 if self._new.variables[name].priors else self._scale(name)
+        ):
             note = "a search found no difference in degree, which is not a proof"
             yield _untold(name, note, searched=True)
             return

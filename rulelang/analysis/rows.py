@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rulelang.analysis.changes import REFUSED, TOLERANCE, Outcome
+from rulelang.analysis.changes import REFUSED, Outcome
 from rulelang.analysis.difference import shared_results
 from rulelang.analysis.space import Witness, plain
 from rulelang.circuit import STATUSES
+from rulelang.decimals import margin
 from rulelang.domains import Range, show
 from rulelang.errors import CaseError, suggestion
 from rulelang.rulebase import RuleBase
@@ -115,7 +116,8 @@ def diff_table(
     for name in names:
         texts: dict[str, int] = {}
         a, b = before.comparable(name, texts), after.comparable(name, texts)
-        differs = np.abs(a - b) > TOLERANCE * np.maximum(np.maximum(np.abs(a), np.abs(b)), 1.0)
+        scale = max(rules.circuit.scales.get(name, 0.0) for rules in (old, new))
+        differs = np.abs(a - b) > margin(np, np.maximum(np.abs([a, b]).max(axis=0), scale))
         differs |= before.statuses[name] != after.statuses[name]
         changed |= differs
         rows = np.flatnonzero(differs)

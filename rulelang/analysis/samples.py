@@ -14,6 +14,7 @@ from rulelang.network.plan import Plan
 from rulelang.units import Unit, cone
 
 _ROWS = 4096
+_DIGITS = 6
 _BLOCK = 16_384
 _MANY = 50
 _MORE_ROWS = 1 << 17
@@ -170,7 +171,13 @@ class Samples:
         edges = np.unique(marks)
         # Each stretch between thresholds is as likely as any other, however narrow it is.
         between = np.interp(random.random(_ROWS) * (len(edges) - 1), range(len(edges)), edges)
-        ways = [between, random.choice(edges, _ROWS), random.uniform(low, high, _ROWS)]
-        ways.append(min(max(usual, low), high) * random.lognormal(size=_ROWS))
+        near_usual = min(max(usual, low), high) * random.lognormal(size=_ROWS)
+        evenly = random.uniform(low, high, _ROWS)
+        ways = [_short(between), random.choice(edges, _ROWS), _short(evenly), _short(near_usual)]
         values = np.choose(random.choice(4, _ROWS, p=[0.4, 0.15, 0.25, 0.2]), ways)
         return np.clip(values, axis.low, axis.high)
+
+
+def _short(numbers: Column) -> Column:
+    """Decimals of a few digits, as real amounts are, on which arithmetic is exact."""
+    return np.array([float(f"{each:.{_DIGITS}g}") for each in numbers.tolist()])

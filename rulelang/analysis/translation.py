@@ -58,6 +58,10 @@ class Translation:
     def _parts(self, unit: Unit) -> tuple[Unit, ...]:
         if unit in self._world.defuzzified:
             return self._world.defuzzified[unit].strengths
+        if unit in self._world.ideals:
+            return (self._world.ideals[unit],)
+        if unit.kind == "decimal":
+            return unit.operands[:1]
         return unit.operands[0].operands if unit.kind == "item" else unit.operands
 
     def _input(self, leaf: Unit) -> Number:
@@ -74,6 +78,10 @@ class Translation:
 
     def _bit(self, unit: Unit) -> Term:
         t = self.terms
+        if unit in self._world.ideals:
+            if (exact := self._world.ideals[unit]) in self.ties:
+                self.ties.add(unit)
+            return self.bits[exact]
         if unit.kind in ("less", "less_equal", "equal"):
             return self._comparison(unit)
         parts = [self.bits[each] for each in unit.operands]
@@ -149,6 +157,8 @@ class Translation:
                 return Number(reduce(t.maximum, values), nan, some, rounded)
             case "absolute":
                 return Number(t.maximum(a, t.difference(t.zero, a)), nan)
+            case "decimal":
+                return parts[0]
             case "finite":
                 return parts[0]._replace(rounded=True)
             case "power":

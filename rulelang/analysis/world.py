@@ -52,6 +52,8 @@ class World:
         self.defuzzified: dict[Unit, Defuzzified] = {}
         self.plainer: dict[Unit, Unit] = {}
         """Bits that are copied as others, which are equal and easier to reason about."""
+        self.ideals: dict[Unit, Unit] = {}
+        """For a comparison that allows for rounding, the exact one that the solver sees."""
         self._tables: dict[bytes, Table] = {}
         self._bodies: dict[object, Body] = {}
         self._placeholders: list[Unit] = []
@@ -150,6 +152,10 @@ class Version:
                     and variable.choice("implication") != "bounded_difference"
                 ):
                     self._abstract(variable)
+        for bit, (kind, *operands) in self.circuit.side.ideals.items():
+            exact = world.graph.make(kind, tuple(self[each] for each in operands))
+            if bit.kind != "constant" and exact is not self[bit]:
+                world.ideals[self[bit]] = exact
         self.fault = world.graph.any(self[each.happens] for each in self.circuit.faults)
         """Whether the case is refused, because a result leaves its domain."""
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from rulelang.checker.keys import Keys
 from rulelang.checker.report import Report
+from rulelang.decimals import same_number
 from rulelang.program import Comparison, Constant, Expression, Let, Query, Read, Variable, tests_in
 
 _OPPOSITE = {"<": ">=", ">=": "<", ">": "<=", "<=": ">"}
@@ -24,7 +25,7 @@ def find_rates(
         rate = float(p.value)
         for key, figure in zip(_both_ways(condition, keys), (rate, 1 - rate), strict=False):
             earlier, origin = by_key.setdefault(key, (figure, p))
-            if abs(earlier - figure) > 1e-9:
+            if not same_number(earlier, figure, scale=1.0):
                 message = f"this rate contradicts {origin.span.place}, which is of the same test"
                 report.error("contradiction", p.span, message, "remove one of them")
     believed = [rule for each in variables.values() if each.priors for rule in each.rules]

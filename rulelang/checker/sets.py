@@ -4,6 +4,7 @@ import math
 
 from rulelang import arithmetic
 from rulelang.checker.report import Report
+from rulelang.decimals import DEGREE_TOLERANCE
 from rulelang.domains import Range
 from rulelang.errors import Span, listing, suggestion
 from rulelang.fuzzy.shapes import FORMS, has_area
@@ -49,7 +50,9 @@ def check_fit(checked: FuzzySet, within: Range, span: Span, report: Report) -> N
     beside = (math.nextafter(x, end) for x in shape.landmarks() for end in (low, high))
     if shape.peak(arithmetic, low, high) < _NEGLIGIBLE and not (
         "not" in checked.hedges
-        and any(low < x < high and shape.membership(arithmetic, x) > 1e-9 for x in beside)
+        and any(
+            low < x < high and shape.membership(arithmetic, x) > DEGREE_TOLERANCE for x in beside
+        )
     ):
         message = f"the set {name} lies wholly outside {within}"
         raise report.error("set-outside-range", span, message, "move the set or widen the range")

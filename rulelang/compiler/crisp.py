@@ -2,17 +2,17 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from rulelang.arithmetic import SAME
 from rulelang.circuit import Truth
-from rulelang.compiler.numbers import same, tidy_among
+from rulelang.compiler.numbers import same, sum_where
 from rulelang.compiler.outcome import Outcome
 from rulelang.compiler.scope import Scope, all_of, any_of, certainly
-from rulelang.domains import Bool, Category, Range, Value
+from rulelang.decimals import same_number
+from rulelang.domains import Bool, Category, Value
 from rulelang.program import Constant, FuzzySet, Read, Rule, Variable
 from rulelang.units import Graph, Unit
 
@@ -55,18 +55,21 @@ def lower_crisp(
             graph.any([beaten[-1], *(claim.truth.true & claim.value.known for claim in higher)])
         )
         side.beaten |= {claim.rule: beaten[-1] for claim in level if claim.rule}
-    if _are_distinct_constants(claims, variable):
+    # Codes, and written and given numbers, agree only if they are equal.
+    is_exact = scope.circuit.is_coded(variable.name) or all(
+        scope.is_uncomputed(rule.conclusion) for rule in rules
+    )
+    if _are_distinct_constants(claims, is_exact):
         return _Contest(graph, levels, beaten).outcome()
-    return _computed(graph, levels, beaten)
+    return _computed(graph, levels, beaten, Unit.equals if is_exact else same)
 
 
-def _are_distinct_constants(claims: list[Claim], variable: Variable) -> bool:
+def _are_distinct_constants(claims: list[Claim], is_exact: bool) -> bool:
     values = {claim.value for claim in claims}
     if any(value.kind != "constant" or value is value.graph.nan for value in values):
         return False
     numbers = sorted(value.payload for value in values)
-    nearly_equal = any(math.isclose(a, b, rel_tol=SAME) for a, b in pairwise(numbers))
-    return not (nearly_equal and isinstance(variable.domain, Range))
+    return is_exact or not any(same_number(a, b) for a, b in pairwise(numbers))
 
 
 def implied_default(variable: Variable) -> Value | None:
@@ -184,7 +187,12 @@ def _several(graph: Graph, bits: list[Unit]) -> Unit:
     return graph.any(pairs)
 
 
-def _computed(graph: Graph, levels: list[list[Claim]], beaten_at: list[Unit]) -> Outcome:
+def _computed(
+    graph: Graph,
+    levels: list[list[Claim]],
+    beaten_at: list[Unit],
+    agree: Callable[[Unit, Unit], Unit],
+) -> Outcome:
     """The highest true claim gives the value; each claim as high must be false or agree with it."""
     best, clear = graph.nan, graph.true
     rivals, conflicts = [], []
@@ -199,21 +207,18 @@ def _computed(graph: Graph, levels: list[list[Claim]], beaten_at: list[Unit]) ->
         rivals += [(claim, beaten) for claim in level]
         if len(level) > 1:
             differing = (
-                true & ~same(claim.value, top) for true, claim in zip(trues, level, strict=True)
+                true & ~agree(claim.value, top) for true, claim in zip(trues, level, strict=True)
             )
             conflicts.append(clear & graph.any(differing))
         clear = graph.all([clear, *(claim.truth.false for claim in level)])
-    agreed = [claim.truth.false | lost | same(claim.value, best) for claim, lost in rivals]
+    agreed = [claim.truth.false | lost | agree(claim.value, best) for claim, lost in rivals]
     claimed = graph.any([beaten, *trues])
     decided = graph.all([claimed, *agreed]) if len(rivals) > 1 else claimed
     return Outcome(graph.where(decided, best, graph.nan), decided, clear, graph.any(conflicts))
 
 
 def _total(graph: Graph, claims: list[Claim], default: Unit | None) -> Outcome:
-    terms = [graph.where(claim.truth.true, claim.value, 0.0) for claim in claims]
-    total = graph.apply("finite", reduce(Unit.__add__, terms, graph.zero))
-    if all(claim.value.kind == "constant" for claim in claims):
-        total = tidy_among(total, [claim.value.payload for claim in claims])
+    total = sum_where(graph, [(claim.truth.true, claim.value) for claim in claims])
     if default:
         total = graph.where(graph.all(claim.truth.false for claim in claims), default, total)
     settled = graph.all(claim.truth.true | claim.truth.false for claim in claims)

@@ -5,6 +5,7 @@ from functools import reduce
 
 from rulelang.circuit import Degree, Truth
 from rulelang.compiler.scope import Scope
+from rulelang.decimals import DEGREE_TOLERANCE
 from rulelang.fuzzy import shapes
 from rulelang.fuzzy.operators import OPERATORS
 from rulelang.program import (
@@ -153,7 +154,7 @@ class Grader:
                 return graph.unit(float(not others))
             doubt = scope.belief(node.name, others) / sum(priors[value] for value in others)
             # Beliefs are rounded, so one at its prior can seem a shade above it.
-            return graph.where(doubt < 1 - 1e-11, 1.0 - doubt, 0.0).as_degree()
+            return graph.where(doubt < 1 - DEGREE_TOLERANCE, 1.0 - doubt, 0.0).as_degree()
 
         known, unlisted = scope.has_beliefs(node.name), scope.is_unlisted(node.name)
         risen, fallen = rise(True), rise(False)

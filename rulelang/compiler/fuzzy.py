@@ -6,14 +6,14 @@ from collections.abc import Mapping, Sequence
 from functools import reduce
 from typing import Any, NamedTuple
 
-from rulelang.arithmetic import SAME
 from rulelang.circuit import Degree
 from rulelang.compiler.crisp import alternatives, implied_default, only_affirms
 from rulelang.compiler.degrees import Grader, aggregate
 from rulelang.compiler.mamdani import defuzzify
-from rulelang.compiler.numbers import tidy_among
+from rulelang.compiler.numbers import tidy
 from rulelang.compiler.outcome import Outcome
 from rulelang.compiler.scope import Scope
+from rulelang.decimals import DEGREE_TOLERANCE
 from rulelang.domains import Range
 from rulelang.fuzzy import shapes
 from rulelang.program import Constant, FuzzySet, Rule, Variable
@@ -99,8 +99,8 @@ def _sugeno(scope: Scope, variable: Variable, firings: Sequence[Firing]) -> _Ver
     total = graph.sum(weights)
     is_mean = variable.choice("defuzzify") != "weighted_sum"
     result = graph.apply("finite", graph.sum(terms) / total if is_mean else graph.sum(terms))
-    if all(value.kind == "constant" for value in groups):
-        result = tidy_among(result, [value.payload for value in groups])
+    written = [value.payload for value in groups if value.kind == "constant"]
+    result = _blended(scope, variable, result, written if len(written) == len(groups) else [])
     return _Verdict(result, total > 0.0, graph.false)
 
 
@@ -123,8 +123,17 @@ def _tsukamoto(scope: Scope, variable: Variable, firings: Sequence[Firing]) -> _
     mean = graph.apply("finite", graph.sum(terms) / total)
     places = [x for key in groups for x in shapes.build(*key).landmarks()]
     if all(isinstance(x, float) for x in places):
-        mean = tidy_among(mean, places)
+        mean = _blended(scope, variable, mean, places)
     return _Verdict(mean, total > 0.0, graph.false)
+
+
+def _blended(scope: Scope, variable: Variable, mean: Unit, constants: Sequence[float]) -> Unit:
+    """A mean without its noise, which is that of its largest constant if they are of like size."""
+    sizes = [abs(each) for each in constants if each]
+    if sizes and max(sizes) <= 1e4 * min(sizes):
+        scope.circuit.scales[variable.name] = max(sizes)
+        mean = tidy(mean, max(sizes))
+    return scope.graph.apply("decimal", mean, abs(mean))
 
 
 def _strongest(scope: Scope, variable: Variable, firings: Sequence[Firing]) -> _Verdict:
@@ -140,8 +149,10 @@ def _strongest(scope: Scope, variable: Variable, firings: Sequence[Firing]) -> _
         strengths = {value: _pooled(variable, value, strengths) for value in strengths}
     top = reduce(graph.maximum, strengths.values())
     if only_affirms(variable):
-        return _Verdict(graph.where(top > 0.5 + SAME, 1.0, 0.0), top > 0.0, graph.false)
-    leading = [(strength >= top * (1 - SAME), value) for value, strength in strengths.items()]
+        return _Verdict(graph.where(top > 0.5 + DEGREE_TOLERANCE, 1.0, 0.0), top > 0.0, graph.false)
+    leading = [
+        (strength >= top * (1 - DEGREE_TOLERANCE), value) for value, strength in strengths.items()
+    ]
     highest = reduce(graph.maximum, [graph.where(leads, value, -1e308) for leads, value in leading])
     tied = graph.any(leads & (value < highest) for leads, value in leading)
     doubt = graph.any(doubts)

@@ -38,6 +38,7 @@ def defuzzify(
     order = sorted(groups, key=lambda each: _position(written[each], domain))
     strengths = {each: aggregate(graph, variable, groups[each]) for each in order}
     low, high = hull(written.values(), domain.low, domain.high)
+    scale = scope.circuit.scales[variable.name] = max(abs(low), abs(high))
     method = variable.choice("defuzzify")
     joined_by_max = variable.choice("aggregation") == "max"
 
@@ -52,11 +53,11 @@ def defuzzify(
         if variable.choice("implication") not in CLASSIC_IMPLICATIONS:
             # A rule that fires may yet leave nothing of a low set.
             value = _opaque(graph, variable, pairs(order))
-            return tidy(value, high - low), value.known
+            return tidy(value, scale), value.known
         found = maxima(graph, variable, pairs(order)) if joined_by_max else None
         value = found or _opaque(graph, variable, pairs(order))
         fires = graph.any(strength > 0.0 for strength in strengths.values())
-        return tidy(value, high - low), fires
+        return tidy(value, scale), fires
     solid = [each for each in order if not each.constant or shapes.has_area(each.shape, low, high)]
     closed_form = _centroid if method == "centroid" else bisector
     found = closed_form(graph, variable, pairs(solid), low, high) if solid else graph.nan
@@ -68,7 +69,7 @@ def defuzzify(
             strengths[each] * within(graph, each.shape.landmarks()[0], domain) for each in spikes
         )
         value, fires = graph.where(fires, value, moment / weight), fires | (weight > 0.0)
-    return tidy(value, high - low), fires
+    return tidy(value, scale), fires
 
 
 def _position(shape: shapes.Shape, domain: Range) -> list[float]:

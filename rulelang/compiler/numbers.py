@@ -1,23 +1,29 @@
-"""Arithmetic as units. Every result is finite or unknown."""
+"""Arithmetic and comparisons as units. Every result is finite or unknown."""
 
 import math
 from collections.abc import Callable, Sequence
 from functools import reduce
 
-from rulelang.arithmetic import ROUNDING, SAME, arctan
-from rulelang.units import Graph, Operand, Unit
+from rulelang import arithmetic
+from rulelang.circuit import Truth
+from rulelang.decimals import LARGEST_WHOLE, as_whole_numbers, margin
+from rulelang.units import Graph, Unit
 
-_KINDS = {"+": "add", "-": "subtract", "*": "multiply", "/": "divide"}
+_KINDS = {"+": "add", "-": "subtract", "*": "multiply", "/": "divide", "^": "power"}
 _KINDS |= {"min": "minimum", "max": "maximum", "abs": "absolute"}
 _DERIVED: dict[str, Callable[[Graph, Unit], Unit]] = {
     "ceil": lambda graph, x: -graph.apply("floor", -x),
+    "sqrt": lambda graph, x: _decimal(graph.sqrt(x)),
     "tan": lambda graph, x: graph.apply("sin", x) / graph.apply("cos", x),
     "tanh": lambda graph, x: 1.0 - 2.0 / (graph.exp(graph.minimum(x, 20.0) * 2.0) + 1.0),
-    "atan": arctan,
+    "atan": arithmetic.arctan,
 }
+# A blend is moved onto a decimal of this many digits if it is within this share of its scale.
+_BLEND_DIGITS, _BLEND_ERROR = 10, 1e-13
 
 
 def calculate(graph: Graph, operators: Sequence[str], operands: Sequence[Unit]) -> Unit:
+    """A function of the operands, or a run of arithmetic with an operator between each two."""
     operator, result = operators[0], operands[0]
     if operator in ("min", "max"):
         return reduce(lambda a, b: graph.apply(_KINDS[operator], a, b), operands)
@@ -27,43 +33,91 @@ def calculate(graph: Graph, operators: Sequence[str], operands: Sequence[Unit]) 
         return _rounded(graph, result, operands[1] if len(operands) > 1 else graph.zero)
     if operator in _DERIVED:
         result = _DERIVED[operator](graph, result)
-    elif operator == "^":
-        # IEEE has 1 ^ NaN and NaN ^ 0 equal to 1, which would be a guess.
-        result = graph.where(result.known & operands[1].known, graph.power(*operands), graph.nan)
     elif len(operands) == 1:
         result = graph.apply(_KINDS.get(operator, operator), result)
     else:
         for operator, operand in zip(operators, operands[1:], strict=True):
-            result = graph.apply(_KINDS[operator], result, operand)
+            result = _step(operator, result, operand)
+    if operator == "^":
+        # IEEE has 1 ^ NaN and NaN ^ 0 equal to 1, which would be a guess.
+        result = graph.where(operands[0].known & operands[1].known, result, graph.nan)
     return graph.apply("finite", result)
 
 
-def same(a: Unit, b: Operand, within: float = SAME) -> Unit:
+def _step(operator: str, a: Unit, b: Unit) -> Unit:
     graph = a.graph
-    return abs(a - b) <= graph.maximum(abs(a), abs(graph.unit(b))) * within
+    result = graph.apply(_KINDS[operator], a, b)
+    if result.kind != "constant" and result in (a, b):
+        return result
+    return _decimal(result, graph.maximum(abs(a), abs(b)) if operator in "+-" else None)
 
 
-def equal_but_for_rounding(a: Unit, b: Operand) -> Unit:
-    return same(a, b, ROUNDING)
+def _decimal(number: Unit, size: Unit | None = None) -> Unit:
+    return number.graph.apply("decimal", number, size or abs(number))
 
 
-def tidy(value: Unit, size: float) -> Unit:
-    """Round away the last bits' noise, so that a result that is 8 passes the test `>= 8`."""
-    if not 1e-9 < size < 1e12:
+def sum_where(graph: Graph, terms: Sequence[tuple[Unit, Unit]]) -> Unit:
+    """The decimal sum of the amounts whose bits are set, from pairs of a bit and an amount."""
+    if all(amount.kind == "constant" for _, amount in terms) and (
+        scaled := as_whole_numbers([amount.payload for _, amount in terms])
+    ):
+        wholes, power = scaled
+        pairs = zip(terms, wholes, strict=True)
+        return graph.sum(graph.where(bit, whole, 0.0) for (bit, _), whole in pairs) / power
+    amounts = [graph.where(bit, amount, 0.0) for bit, amount in terms]
+    return graph.apply("finite", reduce(lambda a, b: _step("+", a, b), amounts))
+
+
+def below(a: Unit, b: Unit, scale: float = 0.0) -> Truth:
+    """Whether a is less than b by more than rounding. `scale` is as in `decimals.same_number`."""
+    graph, a, b = a.graph, _unrounded(a), _unrounded(b)
+    # Against a constant the margin moves the threshold, and so costs nothing.
+    if _is_modest(b):
+        limit = b - margin(arithmetic, max(abs(b.payload), scale))
+        return Truth(a < limit, limit <= a)
+    if _is_modest(a):
+        limit = a + margin(arithmetic, max(abs(a.payload), scale))
+        return Truth(limit < b, b <= limit)
+    size = graph.maximum(*sorted((abs(a), abs(b)), key=lambda unit: unit.number))
+    least = margin(graph, graph.maximum(size, scale) if scale else size)
+    return Truth(least < b - a, b - a <= least)
+
+
+def same(a: Unit, b: Unit, scale: float = 0.0) -> Unit:
+    """Whether both are known, and neither is below the other."""
+    return below(a, b, scale).false & below(b, a, scale).false
+
+
+def _is_modest(unit: Unit) -> bool:
+    return unit.kind == "constant" and abs(unit.payload) < LARGEST_WHOLE / 4
+
+
+def _unrounded(number: Unit) -> Unit:
+    """A product or a quotient before it is made a decimal, which a comparison's margin covers."""
+    if number.kind == "finite" and (inner := number.operands[0]).kind == "decimal":
+        raw, size = inner.operands
+        if size.operands == (raw,):
+            return number.graph.apply("finite", raw)
+    return number
+
+
+def tidy(value: Unit, scale: float) -> Unit:
+    """A centroid or a weighted mean, with the noise taken off one that is a short decimal.
+
+    `scale` is the size of the numbers that it was blended from.
+    """
+    if not 1e-9 < scale < 1e10:
         return value
-    return to_places(value, 12 - math.floor(math.log10(size)))
+    places = _BLEND_DIGITS - 1 - math.floor(math.log10(scale))
+    return snapped(value, places, value.graph.unit(scale * _BLEND_ERROR))
 
 
-def tidy_among(value: Unit, constants: Sequence[float]) -> Unit:
-    """Tidy a mean or a sum of constants, unless the largest's noise is another's digits."""
-    sizes = [abs(each) for each in constants if each] or [0.0]
-    return tidy(value, max(sizes)) if max(sizes) <= 1e4 * min(sizes) else value
-
-
-def to_places(value: Unit, places: int) -> Unit:
+def snapped(value: Unit, places: int, error: Unit) -> Unit:
+    """The value with so many decimal places if that moves it by at most `error`, or else itself."""
     # Floats from 2^52 up are whole, so going there and back rounds; it is quicker than floor.
-    scale, whole = 10.0**places, 1.5 * 2**52
-    return (value * scale + whole - whole) / scale
+    power, whole = 10.0**places, 1.5 * 2**52
+    decimal = (value * power + whole - whole) / power
+    return value.graph.where(abs(decimal - value) <= error, decimal, value)
 
 
 def _rounded(graph: Graph, value: Unit, digits: Unit) -> Unit:

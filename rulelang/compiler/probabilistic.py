@@ -8,7 +8,7 @@ from rulelang.checker.order import is_graded
 from rulelang.circuit import Degree, Evidence, Truth
 from rulelang.compiler.degrees import Grader
 from rulelang.compiler.evidence import lower_weighted
-from rulelang.compiler.numbers import to_places
+from rulelang.compiler.numbers import snapped
 from rulelang.compiler.outcome import Outcome
 from rulelang.compiler.scope import Scope
 from rulelang.domains import Value
@@ -84,12 +84,8 @@ def _softmax(graph: Graph, scores: Sequence[Unit]) -> list[Unit]:
     weights = [graph.exp(score - top) for score in scores]
     total = reduce(Unit.__add__, weights)
     beliefs = [weight / total for weight in weights]
-    # Rounded, so that a rule's p=0.6 comes back as 0.6 and passes the test `>= 0.6`.
-    rounded = [to_places(belief, 14) for belief in beliefs]
-    return [
-        graph.where(raw < 1e-3, raw, tidy).as_degree()
-        for raw, tidy in zip(beliefs, rounded, strict=True)
-    ]
+    # A rule's p=0.6 comes back as 0.6, and not as the float beside it.
+    return [snapped(belief, 10, belief * 1e-14).as_degree() for belief in beliefs]
 
 
 def _evidence(

@@ -1,13 +1,15 @@
 """Lowers numbers and crisp conditions. Kleene's logic lives here, as two bits for each truth."""
 
-from collections.abc import Collection, Iterator, Sequence
+import math
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
-from functools import reduce
+from typing import TypeVar
 
-from rulelang.arithmetic import SAME
+from rulelang import arithmetic
 from rulelang.circuit import Circuit, Degree, Truth
-from rulelang.compiler.numbers import calculate, equal_but_for_rounding
+from rulelang.compiler.numbers import below, calculate, same
 from rulelang.compiler.outcome import Outcome
+from rulelang.decimals import as_whole_numbers, margin
 from rulelang.domains import Bool, Category, Value, show
 from rulelang.errors import Span
 from rulelang.program import (
@@ -24,6 +26,8 @@ from rulelang.program import (
     Variable,
 )
 from rulelang.units import Graph, Unit
+
+Number = TypeVar("Number")
 
 
 class Scope:
@@ -124,7 +128,9 @@ class Scope:
         beliefs = [belief for value, belief in pairs if value in values]
         unlisted = (self.is_value(name, each).true for each in values if each not in domain)
         beliefs += (self.graph.where(given, 1.0, 0.0) for given in unlisted)
-        return reduce(Unit.__add__, beliefs) if beliefs else self.graph.zero
+        if len(beliefs) > 1:
+            return calculate(self.graph, "+" * (len(beliefs) - 1), beliefs)
+        return beliefs[0] if beliefs else self.graph.zero
 
     def truth(self, node: Expression) -> Truth:
         truth = self.truths.get(node)
@@ -158,7 +164,7 @@ class Scope:
                 self.circuit.codes.setdefault(show(value), float(len(self.circuit.codes)))
         outcome, code = self.outcomes[name], self.circuit.code(name, value)
         if getattr(domain, "numeric", False) and name not in self.uncomputed:
-            true = equal_but_for_rounding(outcome.value, code)
+            true = same(outcome.value, self.graph.unit(code))
             return Truth(true, (outcome.decided & ~true) | outcome.no_rule)
         return outcome.equals(code)
 
@@ -181,14 +187,23 @@ class Scope:
             assert isinstance(left, Read) and isinstance(right, Read)
             return self._same_category(left.name, right.name)
         x, y = self.number(left), self.number(right)
-        if node.operator == "=":
-            # Written and given numbers are exact: long identifiers may differ in the last digit.
-            exact = self.is_uncomputed(left) and self.is_uncomputed(right)
-            true = x.equals(y) if exact else equal_but_for_rounding(x, y)
-            return Truth(true, x.known & y.known & ~true)
-        if node.operator in (">", ">="):
-            x, y = y, x
-        return Truth(x < y, y <= x) if node.operator in ("<", ">") else Truth(x <= y, y < x)
+        # Written and given numbers are exact: long identifiers may differ in the last digit.
+        is_exact = self.is_uncomputed(left) and self.is_uncomputed(right)
+        if is_exact and node.operator == "=":
+            return Truth(x.equals(y), x.known & y.known & ~x.equals(y))
+        names = (each.name for each in node.operands if isinstance(each, Read))
+        scale = max((self.circuit.scales.get(name, 0.0) for name in names), default=0.0)
+
+        def less(a: Unit, b: Unit) -> Truth:
+            return Truth(a < b, b <= a) if is_exact else self.below(a, b, scale)
+
+        return compare(node.operator, x, y, less)
+
+    def below(self, a: Unit, b: Unit, scale: float = 0.0) -> Truth:
+        """Whether a is less than b by more than rounding, with the exact test noted for proofs."""
+        truth = below(a, b, scale)
+        self.circuit.side.ideals |= {truth.true: ("less", a, b), truth.false: ("less_equal", b, a)}
+        return truth
 
     def _same_category(self, left: str, right: str) -> Truth:
         for name in (left, right):
@@ -205,14 +220,22 @@ class Scope:
         return Truth(true, (a.decided & b.decided & ~true) | a.no_rule | b.no_rule)
 
     def _at_least(self, node: AtLeast) -> Truth:
-        graph, needed = self.graph, node.count * (1 - SAME)
-        terms = [
-            (self.truth(each), weight)
-            for each, weight in zip(node.operands, node.weights, strict=True)
-        ]
+        graph, figures = self.graph, [node.count, *node.weights]
+        (needed, *weights), _ = as_whole_numbers(figures) or (figures, 1.0)
+        terms = list(zip(map(self.truth, node.operands), weights, strict=True))
         reached = graph.sum(graph.where(truth.true, weight, 0.0) for truth, weight in terms)
         lost = graph.sum(graph.where(truth.false, weight, 0.0) for truth, weight in terms)
-        return Truth(reached >= needed, lost > sum(node.weights) - needed)
+        needed -= margin(arithmetic, needed)
+        return Truth(reached >= needed, lost > math.fsum(weights) - needed)
+
+
+def compare(operator: str, x: Number, y: Number, less: Callable[[Number, Number], Truth]) -> Truth:
+    """Any of `<`, `<=`, `>`, `>=` and `=` in terms of `less`, so that they cannot disagree."""
+    if operator == "=":
+        under, over = less(x, y), less(y, x)
+        return Truth(under.false & over.false, under.true | over.true)
+    truth = less(x, y) if operator in ("<", ">=") else less(y, x)
+    return truth.negated() if operator.endswith("=") else truth
 
 
 def certainly(bit: Unit) -> Truth:

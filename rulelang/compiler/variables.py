@@ -4,12 +4,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeAlias
 
-from rulelang.arithmetic import SAME
 from rulelang.circuit import Fault, Workings
 from rulelang.compiler.crisp import implied_default, lower_crisp
 from rulelang.compiler.degrees import Grader, tests_belief
 from rulelang.compiler.fuzzy import lower_fuzzy
-from rulelang.compiler.numbers import equal_but_for_rounding
+from rulelang.compiler.numbers import same
 from rulelang.compiler.outcome import Outcome, choose
 from rulelang.compiler.probabilistic import certain_beliefs, lower_probabilistic
 from rulelang.compiler.scope import Scope
@@ -111,8 +110,9 @@ def _within_domain(
         scope.uncomputed.add(variable.name)
     if isinstance(domain, Range) and domain.bounded and (computed or domain.clamp):
         clamped = graph.minimum(graph.maximum(value, domain.low), domain.high)
-        slack = SAME * max(abs(domain.low), abs(domain.high))
-        outside = (value < domain.low - slack) | (value > domain.high + slack)
+        low, high = graph.unit(domain.low), graph.unit(domain.high)
+        scale = max(abs(domain.low), abs(domain.high))
+        outside = scope.below(value, low, scale).true | scope.below(high, value, scale).true
         if "sentinel" in variable.options:
             is_sentinel = value.equals(float(variable.options["default"]))
             clamped, outside = graph.where(is_sentinel, value, clamped), outside & ~is_sentinel
@@ -122,7 +122,7 @@ def _within_domain(
         codes = [scope.circuit.code(variable.name, each) for each in domain.values]
         if domain.numeric and variable.name not in scope.uncomputed:
             for code in codes:
-                value = graph.where(equal_but_for_rounding(outcome.value, code), code, value)
+                value = graph.where(same(outcome.value, graph.unit(code)), code, value)
             outcome = replace(outcome, value=value, is_code=None)
         outside = outcome.decided & ~graph.any(value.equals(code) for code in codes)
         return outcome, Fault(variable.name, outside, value)

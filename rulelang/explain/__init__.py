@@ -1,10 +1,8 @@
 """Explanations, read from the side table and the trace of one case; nothing is evaluated here."""
 
-import math
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from rulelang.arithmetic import ROUNDING
 from rulelang.compiler import TESTS
 from rulelang.domains import quoted, show
 from rulelang.errors import CaseError, listing
@@ -48,9 +46,7 @@ def why_not(evaluation: Evaluation, name: str, value: object, full: bool = False
 
     def obstacles(rules: Rules) -> list[Node]:
         own = [rule for rule in rules.all if concludes_it(rule)]
-        now = evaluation.value(name)
-        is_number = isinstance(now, float) and isinstance(wanted, float)
-        if now == wanted or (is_number and math.isclose(now, wanted, rel_tol=ROUNDING)):  # type: ignore[arg-type]
+        if evaluation.circuit.is_same(name, evaluation.value(name), wanted):
             return [Node("note", f"but it is {show(wanted)}"), *rules.how(with_failures=False)]
         if variable.priors and wanted not in getattr(variable.domain, "values", ()):
             note = Node("note", f"{show(wanted)} has no prior, so it can only be given")
@@ -142,7 +138,7 @@ class _Story:
     def _variable(self, name: str, children: Callable[[Rules], list[Node]] | None) -> Node:
         evaluation, is_goal = self._evaluation, self._readers[name] == name
         status, variable = evaluation.status(name), self._program.variables[name]
-        digits = 6 if variable.kind is Kind.FUZZY else 10
+        digits = 6 if variable.kind is Kind.FUZZY and not is_goal else 17
         node = Node("variable", evaluation.describe(name, digits), status.value)
         node.figures = {"name": name, "value": evaluation.value(name)}
         conditions = self._conditions(name, with_earlier=is_goal or self._full)

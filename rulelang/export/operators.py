@@ -126,6 +126,8 @@ class Nodes:
             case "lookup":
                 ends = constant(np.int64(0)), constant(np.int64(len(unit.payload.values) - 1))
                 return add("Gather", constant(unit.payload.values), add("Clip", inputs[0], *ends))
+            case "rank":
+                return self._rank(unit.payload.values, inputs[0])
             case "loop":
                 return self._loop(unit.payload, inputs)
             case "item":
@@ -136,6 +138,18 @@ class Nodes:
         operator = _OPERATORS[unit.kind]
         pairs = zip(unit.operands, inputs, strict=True)
         return add(operator, *(self._spread(t) if _misread(operator, u) else t for u, t in pairs))
+
+    def _rank(self, edges: Any, number: str) -> str:
+        """A binary search, in a table that is padded so that no step passes its end."""
+        add, constant, steps = self.add, self.tensors.constant, len(edges).bit_length()
+        padded = constant(np.concatenate([[np.nan], edges, np.full(2**steps, np.nan)]))
+        rank = constant(np.int64(0))
+        for step in reversed(range(steps)):
+            trial = add("Add", rank, constant(np.int64(2**step)))
+            rank = add(
+                "Where", add("LessOrEqual", add("Gather", padded, trial), number), trial, rank
+            )
+        return rank
 
     def _extreme(self, unit: Unit, inputs: list[str]) -> str:
         """ONNX does not say what Min and Max make of NaN, and runtimes differ."""

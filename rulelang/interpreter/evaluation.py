@@ -59,7 +59,7 @@ class Evaluation:
         closed = self.circuit.inputs.keys() - set(hearing.names)
         return provided_for(program, grounds) <= closed
 
-    def describe(self, name: str, digits: int = 10) -> str:
+    def describe(self, name: str, digits: int = 17) -> str:
         """One line: the value, or why there is none."""
         value, status = self.value(name), self.status(name)
         beliefs = self.beliefs(name) if self.circuit.port(name).beliefs else {}

@@ -6,8 +6,8 @@ DIGITS = 4
 _ALL_DIGITS = 17
 
 
-def brief(value: Value, digits: int = 10) -> str:
-    """A value for people to read: a computed number loses the digits that are only noise."""
+def brief(value: Value, digits: int = _ALL_DIGITS) -> str:
+    """A value with a number cut to so many digits, though never to fewer than two places."""
     if isinstance(value, float) and abs(value) < 1e15 and not value.is_integer():
         value = float(f"{value:.{max(digits, len(str(int(abs(value)))) + 2)}g}")
     return show(value)

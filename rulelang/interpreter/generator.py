@@ -13,7 +13,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from rulelang.arithmetic import NAMESPACE, OPERATIONS
+from rulelang.operations import NAMESPACE, OPERATIONS
 from rulelang.units import Body, Unit, cone
 
 _DEEPEST_BLOCK = 24

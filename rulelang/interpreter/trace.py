@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from rulelang.arithmetic import operation
 from rulelang.interpreter.generator import callable_of
+from rulelang.operations import operation
 from rulelang.units import Unit, cone
 
 

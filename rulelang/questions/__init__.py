@@ -11,6 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from rulelang.circuit import Status
+from rulelang.decimals import TOLERANCE
 from rulelang.interpreter.evaluation import Evaluation
 from rulelang.network.columns import Encoded
 from rulelang.network.engine import Engine, Rows
@@ -19,6 +20,8 @@ from rulelang.questions.answers import DRAWS, plausible_answers
 from rulelang.units import collector_paused
 
 _MOST_CANDIDATES = 30
+_NEGLIGIBLE = 1e-10
+"""Keeps a ratio or a logarithm of 0 finite."""
 _MOST_CELLS = 200_000
 _FEWEST_DRAWS = 64
 # Beside what a question tells at once, what it would tell later only breaks near ties.
@@ -50,7 +53,9 @@ def next_question(evaluation: Evaluation, engine: Engine, goal: str) -> str | No
         else _reached(results)[2:].mean(axis=1) - _reached(results)[0].mean()
     )
     costs = np.array([variables[name].cost for name in candidates])
-    return candidates[int(np.argmax((np.maximum(progress, 0.0) + 1e-9) / np.maximum(costs, 1e-9)))]
+    return candidates[
+        int(np.argmax((np.maximum(progress, 0.0) + _NEGLIGIBLE) / np.maximum(costs, _NEGLIGIBLE)))
+    ]
 
 
 def _draws(cells_a_draw: int) -> int:
@@ -87,13 +92,13 @@ def _imagine(
 
 def _reached(results: Column) -> Column:
     """Whether each stage already has the result of the second, in which everything is revealed."""
-    same = np.isclose(results, results[:, 1:2], rtol=1e-9, atol=0, equal_nan=True)
+    same = np.isclose(results, results[:, 1:2], rtol=TOLERANCE, atol=0, equal_nan=True)
     return np.asarray(same.all(axis=0))
 
 
 def _information(beliefs: Column) -> Column:
     """The expected divergence of the beliefs after each answer from those before it."""
-    beliefs = beliefs + 1e-9
+    beliefs = beliefs + _NEGLIGIBLE
     beliefs /= beliefs.sum(axis=0)
     before, after = beliefs[:, :1], beliefs[:, 2:]
     gains = (after * np.log(after / before)).sum(axis=0)
@@ -102,7 +107,7 @@ def _information(beliefs: Column) -> Column:
     # that would move it far, against one that would move it a little, must be the rarer.
     shifts = (after - before)[before[:, 0, 0].argmax(), :, :start]
     rises, falls = (np.maximum(side * shifts, 0).sum(axis=1, keepdims=True) for side in (1, -1))
-    moves = np.abs(shifts) > 1e-9
+    moves = np.abs(shifts) > _NEGLIGIBLE
     weights = np.where(shifts > 0, falls, rises) * moves
     weights = np.where((rises > 1e-6) & (falls > 1e-6), weights, moves) + 1e-300
     at_once = np.average(gains[:, :start], axis=1, weights=weights) * moves.mean(axis=1)
@@ -122,6 +127,6 @@ def _most_promising(
         np.abs(results[:, 0] - results[:, 1]).sum(axis=0) if is_belief else ~_reached(results)[0]
     )
     promise = (hidden - hidden.mean(axis=0)) @ distance
-    costs = [max(evaluation.circuit.program.variables[name].cost, 1e-9) for name in names]
-    best = np.argsort(-(np.maximum(promise, 0.0) + 1e-9) / costs, kind="stable")
+    costs = [max(evaluation.circuit.program.variables[name].cost, _NEGLIGIBLE) for name in names]
+    best = np.argsort(-(np.maximum(promise, 0.0) + _NEGLIGIBLE) / costs, kind="stable")
     return [names[index] for index in sorted(best[:_MOST_CANDIDATES])]

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import rulelang
-from rulelang.arithmetic import OPERATIONS, operation
 from rulelang.domains import show
+from rulelang.operations import OPERATIONS, operation
 from rulelang.units import Graph
 
 from support.cases import ROOT, SHARED, approximately, as_table, cases_in, plain
