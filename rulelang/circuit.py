@@ -1,6 +1,6 @@
 """What the compiler hands to a back end: the graph, its ports, and the side table."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
@@ -96,6 +96,14 @@ class SideTable:
     """For each variable, what is added to its values' scores on no one rule's account."""
     ideals: dict[Unit, tuple[str, Unit, Unit]] = field(default_factory=dict)
     """For a comparison that allows for rounding, the kind and operands of the exact one."""
+    bounds: dict[Unit, tuple[Unit, Unit]] = field(default_factory=dict)
+    """For a total that is tested, the least and the most that it can still come to."""
+    settling: dict[Unit, Callable[[Graph, Callable[[Unit], Unit]], Unit]] = field(
+        default_factory=dict
+    )
+    """For a test of a total: builds, on other units, the bit that says if its bounds settle it."""
+    causes: dict[str, dict[str, Unit]] = field(default_factory=dict)
+    """For each variable that has been asked about, what can leave it unknown."""
 
     def vetoes(self, rule: Rule) -> list[Unit]:
         """The bits, any of which keeps a rule that applies from counting."""
@@ -111,6 +119,7 @@ class Circuit:
     """
 
     program: Program
+    network: str = "evidence"
     graph: Graph = field(default_factory=Graph)
     inputs: dict[str, Unit] = field(default_factory=dict)
     parameters: dict[Span, Unit] = field(default_factory=dict)
@@ -137,6 +146,17 @@ class Circuit:
             )
             raise UnknownNameError(f"the rules have no variable '{name}'; {hint}")
         return self.ports[name]
+
+    def has_status(self, name: str, status: Status) -> Unit:
+        """The bit that the status unit, a nest of selects among constants, chose this one by."""
+
+        def chosen(unit: Unit) -> Unit:
+            if unit.kind != "select":
+                return unit.equals(float(STATUSES.index(status)))
+            condition, then, otherwise = unit.operands
+            return (condition & chosen(then)) | (~condition & chosen(otherwise))
+
+        return chosen(self.ports[name].status)
 
     def beliefs(self, name: str) -> dict[Value, Unit]:
         beliefs = self.port(name).beliefs

@@ -33,10 +33,10 @@ DEGREE_TOLERANCE = 1e-11
 LARGEST_WHOLE = 2.0**53
 """Up to here a float holds every whole number."""
 
-# Powers of ten are exact up to 1e22, so those are the finest and the coarsest last digits.
-_PLACES = range(22, -23, -1)
-DECADES = [float(f"1e{DIGITS - places}") for places in _PLACES]
+DECADES = [float(f"1e{power}") for power in range(-8, 33)]
 """The number of these that a size reaches is its position in FINER and COARSER."""
+# Powers of ten are exact up to 1e22. Past the whole numbers, fewer digits spare powers of two.
+_PLACES = [DIGITS - power - (4 if power > 16 else 0) for power in range(-8, 33)]
 FINER = [*(float(10 ** max(places, 0)) for places in _PLACES), math.nan]
 COARSER = [*(float(10 ** max(-places, 0)) for places in _PLACES), math.nan]
 
@@ -46,7 +46,7 @@ def nearest_decimal(number: float, size: float) -> float:
 
     `size` is where the digits are counted from: the result's size, or a sum's larger operand.
     """
-    if size < LARGEST_WHOLE and number % 1.0 == 0.0:
+    if size <= LARGEST_WHOLE and number % 1.0 == 0.0:
         return number
     decade = bisect(DECADES, size)
     finer, coarser = FINER[decade], COARSER[decade]

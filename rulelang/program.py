@@ -137,6 +137,8 @@ class Rule:
     label: str | None = None
     chain: Span | None = None
     """The statement's span, where it has several branches, which then exclude each other."""
+    is_exhaustive: bool = False
+    """Whether its statement ends in an `else`, and concludes this variable in every branch."""
 
     def option(self, name: str, default: float = 0.0) -> float:
         return float(self.options[name].value) if name in self.options else default

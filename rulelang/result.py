@@ -95,12 +95,16 @@ class Result:
         return why_not(self.evaluation, name, value, full)
 
     def to_dict(self, names: Sequence[str] | None = None) -> dict[str, dict[str, Any]]:
-        """`values`, `status`, `probabilities` and `missing`, each by variable, as for JSON."""
+        """`values`, `status`, `probabilities` and `missing`, each by variable, as for JSON.
+
+        `causes` follows if more than a missing input leaves a variable unknown.
+        """
         variables = self.rules.program.variables
         if names is None:
             names = [
                 name for name, each in variables.items() if each.concluded and not each.binding
             ]
+        causes = {name: found for name in names if (found := self.evaluation.causes(name))}
         return {
             "values": {name: self[name] for name in names},
             "status": {name: self.status(name).value for name in names},
@@ -110,7 +114,7 @@ class Result:
                 if variables[name].priors
             },
             "missing": {name: self.missing(name) for name in names},
-        }
+        } | ({"causes": causes} if causes else {})
 
     @property
     def evaluation(self) -> Evaluation:

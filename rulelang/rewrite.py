@@ -1,7 +1,7 @@
 """Rewrites a graph into one that gives the same values with less work."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Container, Sequence
 from functools import cache
 
 from rulelang import decimals
@@ -47,13 +47,24 @@ def rewritten(
     return [new[root] for root in roots], [new[leaf] for leaf in leaves]
 
 
+def substituted(
+    roots: Sequence[Unit], source: Unit, value: float, boundary: Container[Unit]
+) -> list[Unit]:
+    """The roots with a constant for `source`, which is not looked for behind the `boundary`."""
+    new = {source: source.graph.unit(value)}
+    for unit in cone(roots, boundary):
+        if unit not in boundary and not new.keys().isdisjoint(unit.operands):
+            new[unit] = rebuilt(source.graph, unit, [new.get(each, each) for each in unit.operands])
+    return [new.get(root, root) for root in roots]
+
+
 def _nearest_decimal(number: Unit, size: Unit) -> Unit:
     """`decimals.nearest_decimal`, in plain units."""
     graph, (decades, *powers) = number.graph, _decade_tables()
     decade = graph.make("rank", (size,), decades, "index")
     finer, coarser = (graph.make("lookup", (decade,), table) for table in powers)
     decimal = graph.apply("floor", number * finer / coarser + 0.5) * coarser / finer
-    is_whole = (size < decimals.LARGEST_WHOLE) & graph.apply("floor", number).equals(number)
+    is_whole = (size <= decimals.LARGEST_WHOLE) & graph.apply("floor", number).equals(number)
     is_near = abs(decimal - number) <= size * decimals.STEP_ERROR
     return graph.where(is_near & ~is_whole, decimal, number)
 

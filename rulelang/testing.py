@@ -61,7 +61,7 @@ def run_suite(
 
     A number in a table may miss its result by `tolerance`.
     """
-    from rulelang.explain.nodes import words_at
+    from rulelang.syntax.words import words_at
 
     trials = []
     for (test, passed, found), result in _judged(rules):

@@ -212,6 +212,8 @@ class Graph:
 
     def sum(self, terms: Iterable[Unit]) -> Unit:
         operands = tuple(term for term in terms if term is not self.zero)
+        if len(operands) > 1 and all(term.kind == "constant" for term in operands):
+            return self.unit(operation("sum")(*[term.payload for term in operands]))
         if len(operands) > 1:
             return self.make("sum", operands)
         return operands[0] if operands else self.zero

@@ -18,7 +18,7 @@ COMPLETIONS = {"number": (0.0, 3.0, 6.5), "bool": (False, True), "category": VAL
 
 
 def answers(rules, cases):
-    return [rules.run(case).to_dict() | {"missing": None} for case in cases]
+    return [rules.run(case).to_dict() | {"missing": None, "causes": None} for case in cases]
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -36,13 +36,16 @@ def test_interpreter_network_and_oracle_agree(seed):
         oracle, result = Oracle(model, case), rules.run(case)
         for name in names:
             where = f"{name} for {case} in\n{model.text}"
-            assert result.status(name) == statuses[name][row] == oracle.status[name], where
-            assert result[name] == approximately(oracle.value[name], 1e-3), where
+            assert result.status(name) == statuses[name][row], where
             assert plain(values[name][row]) == approximately(result[name], 1e-8), where
+            if not oracle.is_unsure:
+                assert result.status(name) == oracle.status[name], where
+                assert result[name] == approximately(oracle.value[name], 1e-3), where
         for name, columns in beliefs.items():
             batch = {value: p[row] for value, p in columns.items() if plain(p[row]) is not None}
-            assert result.probabilities(name) == pytest.approx(oracle.beliefs[name], abs=1e-7)
             assert result.probabilities(name) == pytest.approx(batch, abs=1e-12)
+            if not oracle.is_unsure:
+                assert result.probabilities(name) == pytest.approx(oracle.beliefs[name], abs=1e-7)
 
 
 @pytest.mark.parametrize("seed", SEEDS[::2])

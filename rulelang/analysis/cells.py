@@ -14,7 +14,7 @@ import numpy as np
 
 from rulelang.analysis.space import Axis
 from rulelang.network.machine import Column
-from rulelang.network.tabulation import tested_by, turns
+from rulelang.thresholds import one_of_each_region, tested_by, turns
 from rulelang.units import Unit, cone
 
 _MOST_STEPS = 1 << 33
@@ -44,9 +44,8 @@ def every_case(
     units, cells = cone(goals, axes), {}
     for leaf in (unit for unit in units if unit in axes):
         axis = axes[leaf]
-        inside = sorted(x for x in starts[leaf] if axis.low < x <= axis.high and math.isfinite(x))
-        lowest = math.nextafter(inside[0], -math.inf) if inside else axis.nearest(None)
-        values = [lowest, *inside] if axis.choices is None else list(axis.choices)
+        regions = one_of_each_region(starts[leaf], axis.low, axis.high)
+        values = regions if axis.choices is None else list(axis.choices)
         cells[leaf] = values + [math.nan] * (leaf not in given or not values)
     count = math.prod(map(len, cells.values()))
     if count > most or count * len(units) > _MOST_STEPS:

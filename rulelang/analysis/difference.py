@@ -8,12 +8,12 @@ from rulelang.analysis.finder import Finder, Verdict
 from rulelang.analysis.redundancy import deciding
 from rulelang.analysis.space import Point, encoding
 from rulelang.analysis.world import Version, World
+from rulelang.checker.dependencies import grounds_of
 from rulelang.circuit import STATUSES
 from rulelang.compiler.numbers import below
 from rulelang.decimals import DEGREE_TOLERANCE
 from rulelang.domains import Range
 from rulelang.errors import listing
-from rulelang.interpreter.grounds import grounds_of
 from rulelang.interpreter.trace import Trace
 from rulelang.program import Constant, Kind, Program, Rule, Variable
 from rulelang.rulebase import RuleBase

@@ -18,14 +18,14 @@ from rulelang.analysis.space import (
     reading,
     usual_case,
 )
-from rulelang.circuit import STATUSES, Circuit, Port, Status
+from rulelang.checker.dependencies import provided_for
+from rulelang.circuit import Circuit, Port, Status
 from rulelang.compiler import lower
 from rulelang.compiler.degrees import aggregate
 from rulelang.compiler.mamdani import defuzzify
 from rulelang.compiler.scope import Scope
 from rulelang.domains import Category, Domain, Range
 from rulelang.errors import NOWHERE
-from rulelang.interpreter.grounds import provided_for
 from rulelang.interpreter.trace import Trace
 from rulelang.program import FuzzySet, Program, Query, Step, Variable
 from rulelang.units import Body, Graph, Table, Unit, cone
@@ -181,15 +181,7 @@ class Version:
         return Port(self[value], self[status], tuple(self[each] for each in beliefs))
 
     def has_status(self, name: str, status: Status) -> Unit:
-        """The bit that the status unit, a nest of selects among constants, chose this one by."""
-
-        def chosen(unit: Unit) -> Unit:
-            if unit.kind != "select":
-                return unit.equals(float(STATUSES.index(status)))
-            condition, then, otherwise = unit.operands
-            return (condition & chosen(then)) | (~condition & chosen(otherwise))
-
-        return chosen(self[self.circuit.ports[name].status])
+        return self[self.circuit.has_status(name, status)]
 
     def opposites(self) -> list[tuple[Unit, Unit]]:
         """The is-true and is-false bits of each test of a variable, which are never both set."""

@@ -131,7 +131,7 @@ def _categories(
         values = {text for name in met for text in categories[name].by_text}
         for name in growing.intersection(met):
             add(name, values if categories[name].open else set())
-    for name in growing & names.mentions.believed & names.variables.keys():
+    for name in growing & names.mentions.believed.keys() & names.variables.keys():
         own = {*domains[name].by_text, *evidence.concluded_values[name]}  # type: ignore[union-attr]
         values = categories[name].by_text.keys() - own
         kept = tuple(each for each in categories[name].values if each not in values)

@@ -1,6 +1,6 @@
 """One walk over the statements: where each name is read or concluded, and as what."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import Literal, NamedTuple
 
 from rulelang.checker.modules import Module
@@ -31,8 +31,8 @@ class Mentions:
         self.reads: dict[str, list[Mention]] = defaultdict(list)
         self.conclusions: dict[str, list[Mention]] = defaultdict(list)
         self.pairings: list[Pairing] = []
-        self.believed: set[str] = set()
-        """The variables that have a prior."""
+        self.believed: Counter[str] = Counter()
+        """How many priors each variable has."""
         for module in modules:
             for statement in module.file.statements:
                 self._statement(statement, module)
@@ -55,7 +55,7 @@ class Mentions:
                     for conclusion in branch.conclusions:
                         self._conclude(conclusion, module)
             case tree.Prior(conclusion):
-                self.believed.add(module.qualify(conclusion.name.text))
+                self.believed[module.qualify(conclusion.name.text)] += 1
                 self._conclude(conclusion, module)
             case tree.Rate(condition):
                 self._walk(condition, module, BOOL)

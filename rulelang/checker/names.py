@@ -129,6 +129,10 @@ class Names:
             rights = (each.right for each in self.mentions.pairings if each.name == name)
             self._report.unread_words.update(right.span.text.strip('"') for right in rights)
             return
+        if name in self.mentions.reads and len(mentions) == self.mentions.believed[name]:
+            # Nothing but a given value could move it from its prior.
+            self.inferred[name] = "input", mentions[0].node.span
+            return
         is_step = any(module in self._declaring["output"] for module in home.lineage())
         self.inferred[name] = "var" if is_step else "output", mentions[0].node.span
 

@@ -57,6 +57,8 @@ class Statements:
         label = self._module.qualify(node.label.text) if node.label else None
         chain = node.span if len(node.branches) > 1 else None
         none_earlier: tuple[Expression, ...] = ()
+        concluded = [{each.name.text for each in branch.conclusions} for branch in node.branches]
+        exhausted = set.intersection(*concluded) if node.branches[-1].condition is None else set()
         for branch in node.branches:
             errors = len(self._report.errors)
             own: tuple[Expression, ...] = ()
@@ -82,6 +84,7 @@ class Statements:
                         options,
                         label,
                         chain,
+                        written.name.text in exhausted,
                     )
                     self.rules[name].append(rule)
                 except Mistake:

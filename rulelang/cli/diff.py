@@ -110,7 +110,7 @@ def _facts(witness: Mapping[str, object]) -> str:
 def _described(change: "Change", file: str, versions: tuple[RuleBase, RuleBase]) -> Iterator[str]:
     from rulelang.analysis.changes import own_part
     from rulelang.analysis.finder import command
-    from rulelang.explain.nodes import words_at
+    from rulelang.syntax.words import words_at
 
     yield str(change)
     if change.difference is not None:

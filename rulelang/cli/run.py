@@ -99,7 +99,7 @@ def _run_case(
     document = result.to_dict([] if goals else None)
     for name in goals:
         for part, entries in results[name].to_dict([name]).items():
-            document[part] |= entries
+            document[part] = document.get(part, {}) | entries
     console.emit_json(document, output)
 
 

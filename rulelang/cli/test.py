@@ -86,7 +86,7 @@ def _failure(trial: testing.Trial, style: str) -> str:
 
 
 def _coverage(file: str, rules: RuleBase, trials: list[testing.Trial], style: str) -> list[str]:
-    from rulelang.explain.nodes import words_at
+    from rulelang.syntax.words import words_at
 
     fired = testing.coverage(rules, trials)
     lines = [

@@ -25,7 +25,7 @@ def lower(
     temperature: float = 1.0,
 ) -> Circuit:
     """Numbers written at the `free` spans become parameters, which are never folded or merged."""
-    circuit = Circuit(program)
+    circuit = Circuit(program, network)
     scope = Scope(circuit, frozenset(free))
     for name, variable in sorted(program.variables.items()):
         if variable.is_input:

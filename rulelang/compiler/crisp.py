@@ -5,25 +5,16 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from itertools import groupby, pairwise
-from typing import NamedTuple
 
 from rulelang.circuit import Truth
+from rulelang.compiler.claims import Claim, are_exclusive, bound_choice, bound_total, several
 from rulelang.compiler.numbers import same, sum_where
 from rulelang.compiler.outcome import Outcome
 from rulelang.compiler.scope import Scope, all_of, any_of, certainly
 from rulelang.decimals import same_number
-from rulelang.domains import Bool, Category, Value
+from rulelang.domains import Bool, Category, Range, Value
 from rulelang.program import Constant, FuzzySet, Read, Rule, Variable
 from rulelang.units import Graph, Unit
-
-
-class Claim(NamedTuple):
-    """That where `truth` holds, the variable has `value`."""
-
-    truth: Truth
-    value: Unit
-    priority: float
-    rule: Rule | None
 
 
 def lower_crisp(
@@ -44,7 +35,7 @@ def lower_crisp(
     side = scope.circuit.side
     side.applies |= {rule: scope.truth(rule.condition).true for rule in rules}
     if "collect" in variable.options:
-        return _total(graph, claims, fallback)
+        return _total(scope, claims, fallback)
     if fallback:
         claims.append(Claim(certainly(graph.true), fallback, -math.inf, None))
     claims.sort(key=lambda claim: -claim.priority)
@@ -60,8 +51,17 @@ def lower_crisp(
         scope.is_uncomputed(rule.conclusion) for rule in rules
     )
     if _are_distinct_constants(claims, is_exact):
-        return _Contest(graph, levels, beaten).outcome()
-    return _computed(graph, levels, beaten, Unit.equals if is_exact else same)
+        outcome = _Contest(graph, levels, beaten).outcome()
+    else:
+        outcome = _computed(graph, levels, beaten, Unit.equals if is_exact else same)
+    # A copy of a category that has no rule has none either, whichever branch concludes it.
+    is_coded = scope.circuit.is_coded(variable.name)
+    copies = is_coded and not all(isinstance(rule.conclusion, Constant) for rule in rules)
+    if rules is variable.rules and not copies and any(rule.is_exhaustive for rule in rules):
+        outcome.no_rule = graph.false
+    if getattr(variable.domain, "numeric", isinstance(variable.domain, Range)) and claims:
+        bound_choice(scope, outcome, levels, beaten)
+    return outcome
 
 
 def _are_distinct_constants(claims: list[Claim], is_exact: bool) -> bool:
@@ -119,13 +119,13 @@ class _Contest:
             for claim in level:
                 by_value[claim.value.payload].append(claim.truth)
             truths = [any_of(graph, each) for each in by_value.values()]
-            start, exclusive = len(self._falsities), _exclusive(level)
+            start, exclusive = len(self._falsities), are_exclusive(level)
             self._falsities += (truth.false for truth in truths)
             peers = range(start, start if exclusive else len(self._falsities))
             for position, (value, truth) in enumerate(zip(by_value, truths, strict=True), start):
                 groups[value].append((truth, position, peers, beaten))
             if not exclusive:
-                conflicts.append(clear & _several(graph, [truth.true for truth in truths]))
+                conflicts.append(clear & several(graph, [truth.true for truth in truths]))
             clear = graph.all([clear, *(truth.false for truth in truths)])
         self._no_rule, self._conflict = clear, graph.any(conflicts)
         self._ranges: dict[tuple[int, int], Unit] = {}
@@ -170,23 +170,6 @@ class _Contest:
         return blocks
 
 
-def _exclusive(level: list[Claim]) -> bool:
-    """Whether one being true makes the rest false, as in the branches of one `else` chain."""
-    rules = [claim.rule for claim in level if claim.rule and claim.rule.chain]
-    return (
-        len({rule.span for rule in rules}) == len(level)
-        and len({rule.chain for rule in rules}) == 1
-    )
-
-
-def _several(graph: Graph, bits: list[Unit]) -> Unit:
-    seen, pairs = bits[0], []
-    for bit in bits[1:]:
-        pairs.append(seen & bit)
-        seen |= bit
-    return graph.any(pairs)
-
-
 def _computed(
     graph: Graph,
     levels: list[list[Claim]],
@@ -217,9 +200,12 @@ def _computed(
     return Outcome(graph.where(decided, best, graph.nan), decided, clear, graph.any(conflicts))
 
 
-def _total(graph: Graph, claims: list[Claim], default: Unit | None) -> Outcome:
+def _total(scope: Scope, claims: list[Claim], default: Unit | None) -> Outcome:
+    graph = scope.graph
     total = sum_where(graph, [(claim.truth.true, claim.value) for claim in claims])
     if default:
         total = graph.where(graph.all(claim.truth.false for claim in claims), default, total)
     settled = graph.all(claim.truth.true | claim.truth.false for claim in claims)
-    return Outcome.of_value(graph.where(settled, total, graph.nan))
+    total = graph.where(settled, total, graph.nan)
+    bound_total(scope, total, claims, default)
+    return Outcome.of_value(total)

@@ -1,11 +1,13 @@
 """Probabilistic variables: weights of evidence on top of the priors, and their softmax."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import reduce
+from operator import or_
 
 from rulelang.checker.order import is_graded
 from rulelang.circuit import Degree, Evidence, Truth
+from rulelang.compiler.completions import Terms, completed
 from rulelang.compiler.degrees import Grader
 from rulelang.compiler.evidence import lower_weighted
 from rulelang.compiler.numbers import snapped
@@ -20,38 +22,55 @@ _IMPOSSIBLE = -1e300
 
 
 def lower_probabilistic(scope: Scope, variable: Variable, grader: Grader) -> Outcome:
-    graph, values = scope.graph, values_of(variable)
-    scores = {
-        value: [graph.unit(math.log(prior))]
-        for value, prior in zip(values, variable.priors, strict=True)
-    }
-    vetoes: dict[Value, list[Unit]] = {value: [] for value in values}
+    graph, side, values = scope.graph, scope.circuit.side, values_of(variable)
+    positions = {value: position for position, value in enumerate(values)}
     weighted: dict[Distribution, Evidence] = {}
+    terms: list[tuple[int, Unit]] = []
     if (fitted := [each for each in variable.distributions if each.weighted]) or variable.biases:
-        weighted, adjustments = lower_weighted(scope, variable, grader, fitted)
-        scope.circuit.side.adjustments[variable.name] = adjustments
-        for value, adjustment in adjustments.items():
-            scores[value].append(adjustment)
+        weighted, side.adjustments[variable.name] = lower_weighted(scope, variable, grader, fitted)
+        terms += ((positions[v], each) for v, each in side.adjustments[variable.name].items())
     for distribution in variable.distributions:
-        evidence = weighted.get(distribution) or _evidence(
+        evidence = side.evidence[distribution] = weighted.get(distribution) or _evidence(
             scope, variable, distribution, grader.grade(distribution.condition)
         )
-        scope.circuit.side.evidence[distribution] = evidence
-        scope.circuit.side.applies |= dict.fromkeys(distribution.rules, evidence.degree > 0.0)
-        for value, score in evidence.scores.items():
-            scores[value].append(score)
-        for value, veto in evidence.ruled_out.items():
-            vetoes[value].append(veto)
-    ruled_out = [graph.any(vetoes[value]) for value in values]
-    totals = [
-        graph.where(out, _IMPOSSIBLE, graph.sum(scores[v]))
-        for out, v in zip(ruled_out, values, strict=True)
-    ]
-    conflict = graph.all(ruled_out)
-    beliefs = [graph.where(conflict, 0.0, belief) for belief in _softmax(graph, totals)]
+        side.applies |= dict.fromkeys(distribution.rules, evidence.degree > 0.0)
+        for units in (evidence.scores, evidence.ruled_out):
+            terms += ((positions[value], unit) for value, unit in units.items())
+    log_priors = [graph.unit(math.log(prior)) for prior in variable.priors]
+    scores, vetoes = _tallied(graph, [*enumerate(log_priors), *terms], len(values))
+
+    def believe(old: Terms, new: Terms) -> list[Unit]:
+        """The beliefs with some terms replaced. What rules out a value now will always do so."""
+        lost, _ = _tallied(graph, old, len(values))
+        gained, more_vetoes = _tallied(graph, new, len(values))
+        kept = log_priors if len(old) == len(terms) else map(Unit.__sub__, scores, lost)
+        ruled_out = more_vetoes if len(old) == len(terms) else map(or_, vetoes, more_vetoes)
+        return _softmax(graph, list(map(Unit.__add__, kept, gained)), list(ruled_out))
+
+    beliefs = plain = believe((), ())
+    if not (fitted or variable.biases):
+        beliefs = completed(scope, variable, grader, tuple(terms), believe)
+    if beliefs != plain:
+        side.adjustments[variable.name] = {
+            value: graph.where(old > 0.0, graph.log(graph.maximum(new, 1e-300) / old), 0.0)
+            for value, old, new in zip(values, plain, beliefs, strict=True)
+        }
+    # A rule's p=0.6 comes back as 0.6, and not as the float beside it.
+    beliefs = [snapped(belief, 10, belief * 1e-14).as_degree() for belief in beliefs]
     outcome = believed(scope, variable, beliefs)
-    outcome.conflict = conflict
+    outcome.conflict = graph.all(vetoes)
     return outcome
+
+
+def _tallied(
+    graph: Graph, terms: Iterable[tuple[int, Unit]], count: int
+) -> tuple[list[Unit], list[Unit]]:
+    """Each value's score, and whether it is ruled out."""
+    scores: list[list[Unit]] = [[] for _ in range(count)]
+    vetoes: list[list[Unit]] = [[] for _ in range(count)]
+    for position, unit in terms:
+        (vetoes if unit.sort == "bit" else scores)[position].append(unit)
+    return list(map(graph.sum, scores)), list(map(graph.any, vetoes))
 
 
 def values_of(variable: Variable) -> tuple[Value, ...]:
@@ -79,13 +98,13 @@ def certain_beliefs(scope: Scope, variable: Variable, outcome: Outcome) -> tuple
     return tuple(scope.graph.where(test.true, 1.0, 0.0) for test in tests)
 
 
-def _softmax(graph: Graph, scores: Sequence[Unit]) -> list[Unit]:
+def _softmax(graph: Graph, scores: Sequence[Unit], ruled_out: Sequence[Unit]) -> list[Unit]:
+    """The beliefs, which are all 0 if every value is ruled out."""
+    scores = [graph.where(out, _IMPOSSIBLE, x) for out, x in zip(ruled_out, scores, strict=True)]
     top = reduce(graph.maximum, scores)
     weights = [graph.exp(score - top) for score in scores]
-    total = reduce(Unit.__add__, weights)
-    beliefs = [weight / total for weight in weights]
-    # A rule's p=0.6 comes back as 0.6, and not as the float beside it.
-    return [snapped(belief, 10, belief * 1e-14).as_degree() for belief in beliefs]
+    total, conflict = reduce(Unit.__add__, weights), graph.all(ruled_out)
+    return [graph.where(conflict, 0.0, weight / total).as_degree() for weight in weights]
 
 
 def _evidence(

@@ -1,16 +1,17 @@
 """Lowers numbers and crisp conditions. Kleene's logic lives here, as two bits for each truth."""
 
 import math
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
 
 from rulelang import arithmetic
 from rulelang.circuit import Circuit, Degree, Truth
+from rulelang.compiler.bounds import Bounder, Bounds, Recipes
 from rulelang.compiler.numbers import below, calculate, same
 from rulelang.compiler.outcome import Outcome
 from rulelang.decimals import as_whole_numbers, margin
-from rulelang.domains import Bool, Category, Value, show
+from rulelang.domains import Bool, Category, Domain, Range, Value, show
 from rulelang.errors import Span
 from rulelang.program import (
     AtLeast,
@@ -25,6 +26,7 @@ from rulelang.program import (
     Read,
     Variable,
 )
+from rulelang.thresholds import one_of_each_region, tested_by, turns
 from rulelang.units import Graph, Unit
 
 Number = TypeVar("Number")
@@ -47,6 +49,8 @@ class Scope:
         """The lets that test a probabilistic variable."""
         self.uncomputed: set[str] = set()
         """The variables and lets that only ever hold a given or a written number."""
+        self.recipes = Recipes()
+        self._bounder = Bounder(self.recipes, self.graph, lambda unit: unit)
         self._free = free
         self._let_truths: dict[str, Truth] = {}
         self._let_numbers: dict[str, Unit] = {}
@@ -104,9 +108,10 @@ class Scope:
         if isinstance(node, Constant):
             return self.graph.unit(self.figure(node))
         if isinstance(node, Calculation):
-            return calculate(
-                self.graph, node.operators, [self.number(each) for each in node.operands]
-            )
+            operands = [self.number(each) for each in node.operands]
+            result = calculate(self.graph, node.operators, operands)
+            self.recipes.add_calculation(result, node.operators, operands)
+            return result
         assert isinstance(node, Query)
         believed = self.has_beliefs(node.name)
         return self.graph.where(believed, self.belief(node.name, node.values), self.graph.nan)
@@ -197,7 +202,40 @@ class Scope:
         def less(a: Unit, b: Unit) -> Truth:
             return Truth(a < b, b <= a) if is_exact else self.below(a, b, scale)
 
-        return compare(node.operator, x, y, less)
+        truth = compare(node.operator, x, y, less)
+        return self._bounded(truth, node.operator, x, y) if self.recipes.can_settle(x, y) else truth
+
+    def _bounded(self, plain: Truth, operator: str, x: Unit, y: Unit) -> Truth:
+        """A comparison that is also decided where the bounds of its sides settle it."""
+
+        def by_bounds(bounder: Bounder, less: Callable[[Unit, Unit], Truth]) -> Truth:
+            def surely_less(a: Bounds, b: Bounds) -> Truth:
+                return Truth(less(a.high, b.low).true, less(a.low, b.high).false)
+
+            return compare(operator, bounder[x], bounder[y], surely_less)
+
+        def is_settled(graph: Graph, read: Callable[[Unit], Unit]) -> Unit:
+            return graph.any(by_bounds(Bounder(self.recipes, graph, read), below))
+
+        pairs = zip(plain, by_bounds(self._bounder, self.below), strict=True)
+        truth = Truth(*(self.graph.where(x.known & y.known, *pair) for pair in pairs))
+        side = self.circuit.side
+        side.settling |= dict.fromkeys(truth, is_settled)
+        side.bounds |= {each: self._bounder[each] for each in (x, y)}
+        return truth
+
+    def samples(
+        self, source: Unit, units: Iterable[Unit], domain: Domain | None = None
+    ) -> list[float]:
+        """A value of the source for each way in which these units' tests of it can come out."""
+        if source.kind == "leaf" and self.circuit.inputs.get(source.payload) is source:
+            domain = self.variables[source.payload].domain
+            domain = None if getattr(domain, "clamp", False) else domain
+        if domain and not isinstance(domain, Range) and not domain.open:
+            return sorted(self.circuit.code(source.payload, value) for value in domain.values)
+        starts = (x for unit in units if tested_by(unit) is source for x in turns(unit, source))
+        within = domain if isinstance(domain, Range) else Range()
+        return one_of_each_region(starts, within.low, within.high)
 
     def below(self, a: Unit, b: Unit, scale: float = 0.0) -> Truth:
         """Whether a is less than b by more than rounding, with the exact test noted for proofs."""

@@ -78,6 +78,8 @@ def _lower(scope: Scope, variable: Variable, believe: Believer) -> tuple[Outcome
         for rule in variable.rules + variable.overrides:
             side.superseded[rule] = supplied.known | side.superseded[rule]
         outcome = _preferring(scope, variable, supplied.known, given, outcome) if outcome else given
+        if variable.is_input and not variable.concluded:
+            scope.recipes.add_input(outcome.value, variable.domain)
     assert outcome
     return _within_domain(scope, variable, outcome)
 
@@ -116,6 +118,8 @@ def _within_domain(
         if "sentinel" in variable.options:
             is_sentinel = value.equals(float(variable.options["default"]))
             clamped, outside = graph.where(is_sentinel, value, clamped), outside & ~is_sentinel
+        else:
+            scope.recipes.add_clamp(clamped, value, domain.low, domain.high)
         fault = None if domain.clamp else Fault(variable.name, outside, value)
         return replace(outcome, value=clamped), fault
     if isinstance(domain, Category) and not domain.open and computed:

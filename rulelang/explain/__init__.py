@@ -7,10 +7,11 @@ from rulelang.compiler import TESTS
 from rulelang.domains import quoted, show
 from rulelang.errors import CaseError, listing
 from rulelang.explain.conditions import Conditions, Detail
-from rulelang.explain.nodes import Explanation, Node, words_at
+from rulelang.explain.nodes import Explanation, Node
 from rulelang.explain.variables import Rules
 from rulelang.interpreter.evaluation import Evaluation
 from rulelang.program import Constant, FuzzySet, Kind, Rule
+from rulelang.syntax.words import words_at
 from rulelang.units import collector_paused
 
 _MOST_RULES = 4

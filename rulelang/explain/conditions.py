@@ -8,7 +8,7 @@ from rulelang.circuit import Degree, Status, Truth
 from rulelang.compiler import TESTS
 from rulelang.domains import Value, show
 from rulelang.errors import listing
-from rulelang.explain.nodes import Node, words_at
+from rulelang.explain.nodes import Node
 from rulelang.interpreter.evaluation import Evaluation
 from rulelang.interpreter.figures import DIGITS, brief, digits_to_part, share
 from rulelang.program import (
@@ -26,6 +26,7 @@ from rulelang.program import (
     operands,
     walk,
 )
+from rulelang.syntax.words import words_at
 from rulelang.units import Unit
 
 _MOST_SHOWN = 6
@@ -75,17 +76,19 @@ class Conditions:
         return "undecided" if degree is None else {0.0: "false", 1.0: "true"}.get(degree, "partly")
 
     def waits_for(self, node: Expression) -> list[str]:
-        own, common = self._workings
-        number, units = own.numbers.get(node) or common.numbers.get(node), self.units(node)
+        number, units = self._number_unit(node), self.units(node)
         return self._evaluation.unknown.inputs(
             *(units[:2] if units else [number] if number else [])
         )
 
     def number(self, node: Expression) -> float | None:
-        own, common = self._workings
-        unit: Unit | None = own.numbers.get(node) or common.numbers.get(node)
+        unit = self._number_unit(node)
         number = None if unit is None else self._trace[unit]
         return number if number == number else None
+
+    def _number_unit(self, node: Expression) -> Unit | None:
+        own, common = self._workings
+        return own.numbers.get(node) or common.numbers.get(node)
 
     def is_unknown(self, conclusion: Expression | FuzzySet) -> bool:
         if isinstance(conclusion, Constant | FuzzySet):
@@ -192,6 +195,7 @@ class Conditions:
             explained.children = self._settling(inner.operands, only)
         else:
             notes = [*self.seen(inner, explained), *notes, *self._margin(inner, explained)]
+            notes += self._bounds(inner) if state != "undecided" else []
             notes += ["by chain=strength"] * self._is_chained(inner)
             if isinstance(inner, Query) and inner.operator == "in" and self.state(inner) == "false":
                 ruled_out = f" is unknown, but is not {listing(map(show, inner.values))}"
@@ -230,6 +234,19 @@ class Conditions:
             return []
         shown = list(dict.fromkeys(filter(None, notes)))[: self._most]
         return shown + [f"{each} has no finite value" for each in faults[:1]]
+
+    def _bounds(self, node: Expression) -> list[str]:
+        """What is known of each side that is unknown."""
+        notes, bounds = [], self._evaluation.circuit.side.bounds
+        for side in operands(node) if isinstance(node, Comparison) else ():
+            if self.number(side) is None and (unit := self._number_unit(side)) in bounds:
+                ends = zip(("at least", "at most"), bounds[unit], strict=True)
+                limits = [f"{x} {brief(self._trace[u])}" for x, u in ends if self._is_finite(u)]
+                notes.append(f"but {words_at(side.span)} will be {' and '.join(limits)}")
+        return notes
+
+    def _is_finite(self, bound: Unit) -> bool:
+        return bool(abs(self._trace[bound]) < 1e300)
 
     def _is_chained(self, node: Expression) -> bool:
         """Whether it tests the strength with which a set was concluded, and not the value."""

@@ -6,10 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rulelang.errors import Span, printable
-from rulelang.syntax.words import COMMENT, QUOTED
 
 MARKS = {"true": "✓", "false": "✗", "undecided": "?", "partly": "~", "overridden": "↓"}
-_LONGEST_QUOTE = 160
 
 
 @dataclass
@@ -64,13 +62,3 @@ class Explanation(str):
 
 def short_place(span: Span) -> str:
     return re.split(r"[/\\]", span.place)[-1]
-
-
-def words_at(span: Span) -> str:
-    """The rule file's own words, on one line and without comments."""
-    text = span.text
-    if "\n" in text or "  " in text:
-        text = re.sub(rf"({QUOTED})|(?:\s|{COMMENT})+", lambda match: match[1] or " ", text)
-    if len(text) > _LONGEST_QUOTE:
-        return f"{text[: _LONGEST_QUOTE - 60]} … {text[-55:]}"
-    return text

@@ -8,13 +8,16 @@ from rulelang.compiler.crisp import only_affirms
 from rulelang.domains import Bool, Range, Value, show
 from rulelang.errors import counted, listing
 from rulelang.explain.conditions import Conditions
-from rulelang.explain.nodes import Node, words_at
+from rulelang.explain.nodes import Node
 from rulelang.interpreter.evaluation import Evaluation
 from rulelang.interpreter.figures import DIGITS, brief, share
 from rulelang.program import Constant, FuzzySet, Kind, Rule, Variable
+from rulelang.syntax.words import words_at
 from rulelang.units import Unit
 
 _DISAGREEING = "these rules have equal standing, and disagree"
+_ALLOWED = "the bias, and the allowance for what is unknown"
+_AVERAGED = "the mean over the values that a missing input could have"
 _OF_JOINED_SETS = {"mom": "mean of the maxima", "som": "smallest maximum", "lom": "largest maximum"}
 
 
@@ -196,10 +199,9 @@ class Rules:
             _add(rest, scores)
         adjustment = self._read(self._side.adjustments.get(variable.name, {}))
         more = f"… and {counted(len(weighing) - len(shown), 'more rule')}"
-        for words, scores in (
-            (more, rest),
-            ("the bias, and the allowance for what is unknown", adjustment),
-        ):
+        is_fitted = variable.biases or any(each.weighted for each in variable.distributions)
+        is_averaged = self._evaluation.circuit.network == "evidence" and not is_fitted
+        for words, scores in ((more, rest), (_AVERAGED if is_averaged else _ALLOWED, adjustment)):
             if scores:
                 nodes.append(
                     Node(

@@ -6,10 +6,10 @@ from functools import reduce
 from itertools import islice
 from typing import Any
 
-from rulelang.arithmetic import operation
 from rulelang.errors import Span, suggestion
 from rulelang.formats.parsing import Text, number
 from rulelang.formats.system import IEC, MATLAB, Word, broken, refusal
+from rulelang.operations import operation
 from rulelang.syntax import tree
 from rulelang.syntax.tree import Expression
 

@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from functools import cached_property
 
+from rulelang.checker.dependencies import grounds_of, provided_for
 from rulelang.circuit import STATUSES, Status
+from rulelang.compiler.causes import MOST_CAUSES, causes_of
 from rulelang.domains import Value, show
 from rulelang.errors import listing
 from rulelang.interpreter import Case, Codes, Interpreter
 from rulelang.interpreter.figures import brief, share
-from rulelang.interpreter.grounds import grounds_of, provided_for
 from rulelang.interpreter.hearing import Hearing
 from rulelang.units import Unit
 
@@ -65,25 +66,33 @@ class Evaluation:
         beliefs = self.beliefs(name) if self.circuit.port(name).beliefs else {}
         confidence = float(self.circuit.program.variables[name].options.get("confidence", 1.0))
         shown = {each: share(p, confidence, digits=4) for each, p in beliefs.items()}
-        if value is not None:
-            return f"{name} = {brief(value, digits)}" + (f" (p={shown[value]})" if beliefs else "")
-        if status is not Status.UNKNOWN:
+        is_unknown = status is Status.UNKNOWN
+        if value is None and not is_unknown:
             return f"{name}: {status}"
-        notes = [
-            f"{show(v)} leads at p={shown[v]}"
-            for v, p in beliefs.items()
-            if p == max(beliefs.values())
-        ]
-        missing = [each for each in self.mattering(name, self.unknown) if each != name]
-        notes = notes[:1] + [f"missing: {listing(missing)}"] * bool(missing)
+        missing = self.mattering(name, self.unknown) if is_unknown or beliefs else []
+        wanting = [f"missing: {listing(missing)}"] * (missing not in ([], [name]))
+        if value is not None:
+            notes = [f"p={shown[value]}", *wanting] if beliefs else []
+            return f"{name} = {brief(value, digits)}" + "".join(f" ({each})" for each in notes)
+        leader = max(beliefs, key=beliefs.__getitem__, default=None)
+        notes = [] if leader is None else [f"{show(leader)} leads at p={shown[leader]}"]
+        notes += wanting + self.causes(name)
         return f"{name} is unknown" + (f" ({'; '.join(notes)})" if notes else "")
+
+    def causes(self, name: str) -> list[str]:
+        """What leaves a variable unknown, apart from missing inputs."""
+        if self.status(name) is not Status.UNKNOWN:
+            return []
+        causes = causes_of(self.circuit, name)
+        return [text for text, happens in causes.items() if self.trace[happens]][:MOST_CAUSES]
 
     @property
     def _inputs(self) -> list[str]:
         return [name for name in self.circuit.program.variables if name in self.circuit.inputs]
 
     def _hearing(self, names: list[str]) -> Hearing:
-        return Hearing(self.trace, {name: self.circuit.inputs[name] for name in names})
+        leaves = {name: self.circuit.inputs[name] for name in names}
+        return Hearing(self.trace, leaves, self.circuit.side)
 
 
 def read_beliefs(units: Mapping[Value, Unit], values: Mapping[Unit, float]) -> dict[Value, float]:

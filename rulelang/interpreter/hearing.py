@@ -11,16 +11,17 @@ from collections.abc import Mapping, Sequence
 from functools import reduce
 from operator import or_
 
+from rulelang.circuit import SideTable
 from rulelang.interpreter.trace import Trace
-from rulelang.units import SHORTCUT, Body, Unit, cone
+from rulelang.units import SHORTCUT, Body, Graph, Unit, cone
 
 _ABSORBING = {"and": False, "or": True, "minimum": 0, "weigh": 0, "maximum": 1, "greatest": 1}
 _LOOP_TRIES = 3
 
 
 class Hearing:
-    def __init__(self, trace: Trace, open_inputs: Mapping[str, Unit]) -> None:
-        self._trace = trace
+    def __init__(self, trace: Trace, open_inputs: Mapping[str, Unit], side: SideTable) -> None:
+        self._trace, self._side = trace, side
         self.names = list(open_inputs)
         # A bit for each open input; 0 is settled.
         self._heard = {unit: 1 << i for i, unit in enumerate(open_inputs.values())}
@@ -46,6 +47,8 @@ class Hearing:
         heard, values, kind = self._heard, self._trace, unit.kind
         if kind == "loop":
             return self._past_loop(unit)
+        if unit in self._side.settling and self._is_settled(unit):
+            return 0
         if kind == "select":
             condition, then, otherwise = unit.operands
             if unit.payload == SHORTCUT:
@@ -63,6 +66,17 @@ class Hearing:
             if not heard[operand] and ((value := values[operand]) == absorbing or value != value):
                 return 0
         return mask
+
+    def _is_settled(self, test: Unit) -> bool:
+        """Whether bounds decide a test of a total, even with all that can change as unknown."""
+        scratch = Graph()
+
+        def read(unit: Unit) -> Unit:
+            if self._mask([unit]):
+                return scratch.false if unit.sort == "bit" else scratch.nan
+            return scratch.unit(self._trace[unit])
+
+        return bool(Trace()[self._side.settling[test](scratch, read)])
 
     def _bounds(self, unit: Unit) -> tuple[float, float]:
         """Where a number must end up; enough to see that an `at least` is settled."""
@@ -90,7 +104,7 @@ class Hearing:
         }
         state_bit = 1 << len(self.names)
         for tries_left in reversed(range(_LOOP_TRIES)):
-            inner = Hearing(values, {})
+            inner = Hearing(values, {}, self._side)
             inner.names = [*self.names, "a state"]
             inner._heard = {each: self._heard[each] for each in body.captures}
             inner._heard |= {state: 0 if state in stuck else state_bit for state in body.states}

@@ -10,10 +10,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from rulelang.rewrite import rebuilt
+from rulelang.thresholds import COMPARISONS, tested_by, turns
 from rulelang.units import Graph, Table, Unit, by_number, cone
 
 Sources = frozenset[Unit]
-_COMPARISONS = ("less", "less_equal", "equal")
 _NEVER_STEPS = ("leaf", "index", "lookup", "loop", "item", "opaque")
 _MOST_SOURCES, _MOST_ENTRIES = 6, 100_000
 # A search, and a lookup, cost about as much as this many units.
@@ -94,32 +94,12 @@ def _steps(units: Sequence[Unit]) -> tuple[dict[Unit, Sources], dict[Unit, float
     return steps, sizes
 
 
-def tested_by(unit: Unit) -> Unit | None:
-    """The one varying operand of a comparison, if it has just one."""
-    if unit.kind not in _COMPARISONS:
-        return None
-    varying = {each for each in unit.operands if each.kind != "constant"}
-    return varying.pop() if len(varying) == 1 else None
-
-
-def turns(test: Unit, source: Unit) -> tuple[float, ...]:
-    """The values of the source, rising, at which its comparison with a constant changes."""
-    is_left = test.operands[0] is source
-    limit = test.operands[is_left]
-    if limit.kind != "constant" or math.isnan(value := limit.payload):
-        return ()
-    above = math.nextafter(value, math.inf)
-    if test.kind == "equal":
-        return value, above
-    return (value if (test.kind == "less") == is_left else above,)
-
-
 def _axis(source: Unit, inside: Sequence[Unit]) -> Axis:
     cuts: set[float] = set()
     points: set[float] = set()
     starts_of_regions: set[float] = set()
     for unit in inside:
-        if unit.kind in _COMPARISONS and source in unit.operands:
+        if unit.kind in COMPARISONS and source in unit.operands:
             own = turns(unit, source)
             starts_of_regions.update(own)
             (points if unit.kind == "equal" else cuts).update(own[:1])

@@ -12,7 +12,7 @@ import numpy as np
 from markupsafe import Markup
 
 from rulelang.explain.conditions import Conditions, Detail
-from rulelang.explain.nodes import short_place, words_at
+from rulelang.explain.nodes import short_place
 from rulelang.explain.variables import defuzzifier_text, rule_text
 from rulelang.fuzzy.operators import OPERATORS
 from rulelang.fuzzy.tabulated import Array
@@ -20,6 +20,7 @@ from rulelang.interpreter.evaluation import Evaluation
 from rulelang.interpreter.figures import brief, share
 from rulelang.program import Expression, FuzzySet, Logic, Membership, Read, Rule, Variable, tests_in
 from rulelang.report.plots import WIDE, Curve, Marker, extent, outline, set_plot
+from rulelang.syntax.words import words_at
 
 _MOST_ROWS = 16
 _MOST_TESTS = 12

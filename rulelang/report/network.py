@@ -13,7 +13,6 @@ from rulelang.compiler.probabilistic import values_of
 from rulelang.domains import show
 from rulelang.errors import counted
 from rulelang.explain.conditions import is_else
-from rulelang.explain.nodes import words_at
 from rulelang.program import (
     Constant,
     Expression,
@@ -28,6 +27,7 @@ from rulelang.program import (
 from rulelang.report.layout import LINE_HEIGHT, LONGEST_LABEL, MARGIN, Box, Drawing, Link
 from rulelang.report.page import render
 from rulelang.rulebase import RuleBase
+from rulelang.syntax.words import words_at
 
 _MOST_RULES = 40
 _MOST_IN_COLUMN = 40

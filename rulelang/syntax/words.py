@@ -2,12 +2,15 @@
 
 import re
 
+from rulelang.errors import Span
+
 RESERVED = "if|then|else|and|or|not|is|be|in|true|false|unknown"
 HEDGES = ("very", "somewhat", "extremely", "intensely", "vaguely")
 WORD = r"[^\W\d]\w*"
 QUOTED = r'"(?:[^"\\\n]|\\.)*"|`(?:[^`\\\n]|\\.)*`'
 COMMENT = r"\#[^\n]*"
 
+_LONGEST_QUOTE = 160
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 _ESCAPED = {character: "\\" + letter for letter, character in _ESCAPES.items()}
 
@@ -42,3 +45,13 @@ def quote(text: str, mark: str) -> str:
         return _ESCAPED.get(character) or (f"\\u{code:04x}" if code < 0x10000 else f"\\U{code:08x}")
 
     return mark + "".join(map(escaped, text)) + mark
+
+
+def words_at(span: Span) -> str:
+    """The rule file's own words, on one line and without comments."""
+    text = span.text
+    if "\n" in text or "  " in text:
+        text = re.sub(rf"({QUOTED})|(?:\s|{COMMENT})+", lambda match: match[1] or " ", text)
+    if len(text) > _LONGEST_QUOTE:
+        return f"{text[: _LONGEST_QUOTE - 60]} … {text[-55:]}"
+    return text

@@ -58,9 +58,35 @@ def test_a_change_that_needs_an_amount_below_zero_says_so_and_comes_last():
     assert changes[-1].witness["income"] < 0 and "below 0" in changes[-1].note
 
 
-def test_rounding_alone_can_change_a_decision():
-    (change,) = diff("input x: 0..9 if x <= 3 then y", "x <= 3", "x * 0.1 <= 0.3")
-    assert change.witness == {"x": 3}
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("x <= 3", "x * 0.1 <= 0.3"),
+        ("x * 1.19 > 5", "x + x * 0.19 > 5"),
+        ("x / 3 > 1", "x * (1 / 3) > 1"),
+    ],
+)
+def test_binary_rounding_changes_no_decision(old, new):
+    changes = diff(f"input x: 0..9 if {old} then y", old, new)
+    assert [each for each in changes if each.witness is not None] == []
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("min(x, 25000000)", "min(x, 25000000.02)"),
+        ("x + 1234567890", "x + 1234567891"),
+        ("x * 0.0000000001", "x * 0.0000000002"),
+        ("max(x, 999999999999.98)", "max(x, 999999999999.99)"),
+    ],
+)
+def test_a_cent_is_a_change_at_any_size(old, new):
+    (change, *_) = diff(f"output pay = {old}", old, new)
+    assert change.witness is not None and change.old.value != change.new.value
+
+
+def test_the_same_amount_by_another_formula_is_proved():
+    assert diff("output due = net * 1.19", "net * 1.19", "net + net * 0.19") == []
 
 
 def test_a_change_only_for_missing_inputs():

@@ -60,14 +60,14 @@ def test_narrow_gaps_behind_curves(function):
     assert codes(text.replace("> 3.3001", ">= 3.3")) == []
 
 
-def test_a_gap_that_only_floats_have():
+def test_binary_rounding_opens_no_gap():
     text = "input x: 0..10 if x <= 3 and x * 0.1 <= 0.3 then o := p if x > 3 then o := q"
-    assert [each.witness for each in found(text)] == [{"x": 3}]
+    assert found(text) == []
 
 
-def test_a_gap_that_only_reals_have_is_not_called_one():
+def test_a_gap_at_an_irrational_number_is_found_at_the_float_beside_it():
     text = "input x: 0..2 if x * x < 2 then o := p if x * x > 2 then o := q"
-    assert [code for code, _ in codes(text)] == ["could-not-tell"]
+    assert [each.witness for each in found(text)] == [{"x": pytest.approx(2**0.5, rel=1e-14)}]
 
 
 def test_the_far_tail_of_a_gaussian_is_a_gap():

@@ -138,7 +138,7 @@ def test_confidence_ends_the_questions(tmp_path):
     )
     talk = Dialogue(Session(tmp_path / "a.rules"))
     assert talk.reply("yes").endswith("which reaches the confidence of 0.9")
-    assert talk.reply("beliefs") == "y = true (p=0.95)  [false 0.05, true 0.95]"
+    assert talk.reply("beliefs") == "y = true (p=0.95) (missing: b)  [false 0.05, true 0.95]"
 
 
 def test_piped_lines_end_with_the_result(tmp_path):

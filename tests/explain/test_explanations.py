@@ -152,7 +152,7 @@ BOTH = "if x is lo then y := {}  if x is very hi then y := {}"
     [
         ("let d = a / b  if d > 0.4 then y", {"a": 40001, "b": 100000}, "d = 0.40001"),
         ("if a / 7 <= b / 7 then y", {"a": 1.00002, "b": 1.00001}, "0.14286, b / 7 = 0.142859"),
-        ("if a * 0.1 <= 0.3 then y", {"a": 3}, "a * 0.1 = 0.30000000000000004"),
+        ("if a * 0.1 <= 0.3 then y", {"a": 3}, "a * 0.1 = 0.3"),
         ("if a then z p=0.59999  if probability(z) >= 0.6 then y", {"a": True}, ") = 0.59999"),
         ("output y: bool confidence=0.6  if a then y p=0.59999", {"a": True}, "belief 0.59999"),
         (DEGREE + "if x is hi then y", {"x": 0.5001}, "strength 0.5001"),

@@ -23,7 +23,14 @@ CONCLUDED_SETS = (
 )
 CRISP = ("category", "bool", "number", "sum", "cycle")
 FUZZY = ("mamdani", "sugeno", "strongest", "alarm")
-PROBABILISTIC = ("chance", "chances")
+PROBABILISTIC = ("chance", "chances", "evidence")
+RATED_TESTS = (
+    ("true", "a"),
+    ("true", "b"),
+    ("in", "c", "red"),
+    (">=", ("read", "x"), ("number", 4.21)),
+    ("is", "y", "", "high"),
+)
 
 
 @dataclass
@@ -44,6 +51,7 @@ class Variable:
     rules: list = field(default_factory=list)
     overrides: list = field(default_factory=list)
     priors: dict = field(default_factory=dict)
+    biases: dict = field(default_factory=dict)
     cycle: tuple = ()
 
 
@@ -51,7 +59,7 @@ class Model:
     def __init__(self, seed, forms=CRISP + FUZZY + PROBABILISTIC, guessing=True):
         """Without `guessing`, nothing is written that lets a missing input decide a result."""
         self.random, self.guessing = random.Random(seed), guessing
-        self.variables, self.lets, self.statements = {}, {}, []
+        self.variables, self.lets, self.rates, self.statements = {}, {}, {}, []
         for name, kind in zip(
             "xyabcd", ["number"] * 2 + ["bool"] * 2 + ["category"] * 2, strict=True
         ):
@@ -265,6 +273,26 @@ class Model:
 
     def add_chances(self, name):
         self.add_probabilistic(name, "category")
+
+    def add_evidence(self, name):
+        choose, kind = self.random.choice, self.random.choice(["bool", "category"])
+        variable, value = Variable(name, kind, kind="probabilistic"), self.constant(kind)
+        variable.options["overlap"] = choose([0, 0.35])
+        variable.priors[value], variable.biases[value] = choose([0.17, 0.6]), choose([0, -1.3])
+        self.statements.append(
+            f"prior {name} := {literal(value)} p={variable.priors[value]}"
+            f" bias={variable.biases[value]}"
+        )
+        rules = []
+        for _ in range(self.random.randint(1, 4)):
+            tests = self.random.sample(RATED_TESTS, choose([1, 1, 2]))
+            for test in (each for each in tests if each not in self.rates):
+                self.rates[test] = choose([0.12, 0.3, 0.75])
+                self.statements.append(f"rate {text(test)} p={self.rates[test]}")
+            parts = [("not", test) if self.chance(0.3) else test for test in tests]
+            options = {"evidence": choose([-1.7, 0.45, 2.6]), "backup": choose([0, 0.8])}
+            rules.append(Rule((choose(["and", "or"]), *parts), self.constant(kind), options))
+        self.add(variable, rules)
 
 
 def literal(value):

@@ -1,4 +1,8 @@
-"""A deliberately naive evaluator, written from the language's description. None is unknown."""
+"""A deliberately naive evaluator, written from the language's description. None is unknown.
+
+It leaves two things to tests that try every completion: the bounds of an unknown variable that is
+no sum, and a belief with several covered inputs missing. `is_unsure` says that a case needed one.
+"""
 
 import math
 import operator
@@ -45,15 +49,24 @@ def negated(degree):
 
 def close(a, b):
     return (
-        math.isclose(a, b, rel_tol=1e-9)
+        math.isclose(a, b, rel_tol=1e-14)
         if isinstance(a, float) and isinstance(b, float)
         else a == b
     )
 
 
+def is_written(node):
+    return node[0] == "number" or (node[0] != "read" and all(map(is_written, node[1:])))
+
+
+def softmax(scores):
+    total = sum(math.exp(each) for each in scores.values())
+    return {value: math.exp(each) / total for value, each in scores.items()}
+
+
 class Oracle:
     def __init__(self, model, case):
-        self.model, self.case = model, case
+        self.model, self.case, self.is_unsure = model, case, False
         self.value, self.status, self.beliefs, self.is_value = {}, {}, {}, {}
         for variable in model.variables.values():
             if variable.cycle and variable.name == variable.cycle[0]:
@@ -145,7 +158,49 @@ class Oracle:
                 )
             case (form, left, right):
                 a, b = self.number(left), self.number(right)
-                return None if a is None or b is None else int(ORDERINGS[form](a, b))
+                if a is not None and b is not None:
+                    return int(ORDERINGS[form](a, b))
+                # Only a written number is ever on the right.
+                ends = self.bounds(left) if self.is_total(left) else None
+                outcomes = {int(ORDERINGS[form](end, b)) for end in ends or ()}
+                return outcomes.pop() if len(outcomes) == 1 else None
+
+    def is_total(self, node):
+        if node[0] != "read":
+            return node[0] != "number"
+        variable = self.model.variables[node[1]]
+        values = (rule.value for rule in variable.rules if isinstance(rule.value, tuple))
+        is_computed = variable.kind == "crisp" and any(map(self.is_total, values))
+        return "collect" in variable.options or is_computed
+
+    def bounds(self, node):
+        """The least and the most that a number can come to; None if it could have no value."""
+        if (known := self.number(node)) is not None:
+            return known, known
+        if node[0] == "read":
+            return self.variable_bounds(self.model.variables[node[1]])
+        form, left, right = node
+        scales = is_written(right) or (form == "*" and is_written(left))
+        a, b = self.bounds(left), self.bounds(right)
+        if a is None or b is None or (form in "*/" and not scales) or (form == "/" and not b[0]):
+            return None
+        corners = [ARITHMETIC[form](x, y) for x in a for y in b]
+        return min(corners), max(corners)
+
+    def variable_bounds(self, variable):
+        if variable.role == "input":
+            return 0, 10
+        if "collect" not in variable.options:
+            self.is_unsure |= variable.kind == "crisp"
+            return None
+        low = high = 0
+        for rule in variable.rules:
+            if (truth := self.degree(rule.condition)) != 0:
+                if (ends := self.bounds(rule.value)) is None:
+                    return None
+                low += ends[0] if truth else min(ends[0], 0)
+                high += ends[1] if truth else max(ends[1], 0)
+        return low, high
 
     def claim(self, rule):
         truth = self.degree(("and", rule.condition, *(("not", each) for each in rule.earlier)))
@@ -215,11 +270,11 @@ class Oracle:
         if variable.type != "number":
             strengths = {v: reduce(join, [h for h, value in fired if value == v]) for _, v in fired}
             if all(rule.value is True for rule in rules):
-                return "decided", bool(strengths[True] > 0.5 + 1e-9), None
+                return "decided", bool(strengths[True] > 0.5 + 1e-11), None
             best = [
                 v
                 for v, h in strengths.items()
-                if math.isclose(h, max(strengths.values()), rel_tol=1e-9)
+                if math.isclose(h, max(strengths.values()), rel_tol=1e-11)
             ]
             return ("decided", best[0], None) if len(best) == 1 else ("conflict", None, None)
         if fired[0][1][0] == "set":
@@ -265,7 +320,81 @@ class Oracle:
                 return rise, {name} - self.case.keys()
         return (self.degree(node) if holds else negated(self.degree(node))), set()
 
-    def probabilistic(self, rules, variable):
+    def estimate(self, node, is_empty):
+        """A condition's degree, with each undecided test at its rate."""
+        if node in self.model.rates:
+            degree = None if is_empty else self.degree(node)
+            return self.model.rates[node] if degree is None else degree
+        parts = [self.estimate(each, is_empty) for each in node[1:]]
+        none = math.prod(1 - part for part in parts)
+        return {"and": math.prod(parts), "or": 1 - none, "not": none}[node[0]]
+
+    def by_evidence(self, rules, variable):
+        priors = self.priors(variable)
+        rates = [self.estimate(rule.condition, True) for rule in rules]
+        decided = [self.degree(rule.condition) for rule in rules]
+        degrees = [
+            self.estimate(rule.condition, False) if degree is None else degree
+            for rule, degree in zip(rules, decided, strict=True)
+        ]
+
+        def shrunk(degrees, decided):
+            scores = {v: math.log(p) + variable.biases.get(v, 0) for v, p in priors.items()}
+            variance = 0
+            for rule, d, known in zip(rules, degrees, decided, strict=True):
+                scores[rule.value] += rule.options["evidence"] * d
+                share = 0 if known is not None else 1 / 3 if "'is'" in str(rule.condition) else 1
+                variance += share * rule.options["evidence"] ** 2 * d * (1 - d)
+            shrink = 1 / math.sqrt(1 + math.pi * variance / (4 * len(priors)))
+            return {value: shrink * score for value, score in scores.items()}, variance
+
+        scores, variance = shrunk(degrees, decided)
+        empty, full_variance = shrunk(rates, [None] * len(rules))
+        unresolved = min(variance / full_variance, 1)
+        for value, prior in priors.items():
+            scores[value] -= unresolved * (empty[value] - math.log(prior))
+        repeats = 1 + variable.options["overlap"] * max(len(rules) - decided.count(None) - 1, 0)
+        for rule, d, rate in zip(rules, degrees, rates, strict=True):
+            scores[rule.value] += unresolved * rule.options["backup"] * (d - rate) / repeats
+        return softmax(scores)
+
+    def literals(self, node, wanted=True):
+        """Each test in a condition, and whether it has to be true or false."""
+        match node:
+            case ("let", name):
+                yield from self.literals(self.model.lets[name][0], wanted)
+            case ("and" | "or" | "not" as form, *operands):
+                for each in operands:
+                    yield from self.literals(each, wanted != (form == "not"))
+            case ("at least", _, *terms):
+                for term, _ in terms:
+                    yield from self.literals(term, wanted)
+            case _:
+                yield node, wanted
+
+    def completed(self, rules, variable):
+        """The beliefs, moved to the mean of those under a missing bool's values if outside them."""
+        plain = self.by_probabilities(rules, variable)
+        literals = [each for rule in rules for each in self.literals(rule.condition)]
+        missing = [name for name in "xyabcd" if self.value[name] is None]
+        often = [n for n in missing if sum(f"'{n}'" in str(test) for test, _ in literals) > 1]
+        if not often:
+            return plain
+        test = ("true", name := often[0])
+        if len(often) > 1 or name not in "ab" or (("unknown", name), True) in literals:
+            self.is_unsure = True
+        if self.is_unsure or not {(test, True), (test, False)} <= set(literals):
+            return plain
+        rate, under = self.model.rates.get(test, 0.5), []
+        for self.value[name] in (True, False, None):
+            under.append(self.by_probabilities(rules, variable))
+        self.is_unsure |= not all(under)
+        sides = {value: (under[0].get(value, 0), under[1].get(value, 0)) for value in plain}
+        if all(min(sides[v]) - 1e-10 <= plain[v] <= max(sides[v]) + 1e-10 for v in plain):
+            return plain
+        return {value: rate * true + (1 - rate) * false for value, (true, false) in sides.items()}
+
+    def by_probabilities(self, rules, variable):
         priors = self.priors(variable)
         odds = dict(priors)
         for rule in rules:
@@ -281,10 +410,12 @@ class Oracle:
             elif degree:
                 odds[rule.value] *= (p / (1 - p) / (prior / (1 - prior))) ** degree
         total = sum(odds.values())
-        beliefs = self.beliefs[variable.name] = {
-            v: each / total for v, each in odds.items() if total
-        }
-        if not total:
+        return {value: each / total for value, each in odds.items() if total}
+
+    def probabilistic(self, rules, variable):
+        believe = self.by_evidence if variable.biases else self.completed
+        beliefs = self.beliefs[variable.name] = believe(rules, variable)
+        if not beliefs:
             return "conflict", None, None
         top = max(beliefs.values())
         if top < variable.options.get("confidence", 0) - 1e-12:

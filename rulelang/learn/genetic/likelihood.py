@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
+from rulelang.checker.dependencies import upstream
 from rulelang.errors import CaseError, RulelangError, counted
 from rulelang.fuzzy import shapes
-from rulelang.interpreter.grounds import upstream
 from rulelang.learn.genetic.axes import axis_of
 from rulelang.learn.genetic.clusters import Cluster, Density, NoMixture, area, clusters_of
 from rulelang.learn.genetic.genome import Genome

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
+from rulelang.checker.dependencies import nodes_of, upstream
 from rulelang.domains import Range
 from rulelang.errors import RulelangError, Source, Span, listing, suggestion
-from rulelang.interpreter.grounds import nodes_of, upstream
 from rulelang.program import (
     Calculation,
     Constant,

@@ -9,8 +9,8 @@ beyond them.
 
 import numpy as np
 
+from rulelang.checker.dependencies import upstream
 from rulelang.domains import Range
-from rulelang.interpreter.grounds import upstream
 from rulelang.learn.genetic.genome import Genome
 from rulelang.learn.genetic.observations import Observations
 from rulelang.network.engine import Engine

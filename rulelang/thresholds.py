@@ -1,0 +1,34 @@
+"""Comparisons with constants cut a number into regions, in each of which they come out alike."""
+
+import math
+from collections.abc import Iterable
+
+from rulelang.units import Unit
+
+COMPARISONS = ("less", "less_equal", "equal")
+
+
+def tested_by(unit: Unit) -> Unit | None:
+    """The one varying operand of a comparison, if it has just one."""
+    if unit.kind not in COMPARISONS:
+        return None
+    varying = {each for each in unit.operands if each.kind != "constant"}
+    return varying.pop() if len(varying) == 1 else None
+
+
+def turns(test: Unit, source: Unit) -> tuple[float, ...]:
+    """The values of the source, rising, at which its comparison with a constant changes."""
+    is_left = test.operands[0] is source
+    limit = test.operands[is_left]
+    if limit.kind != "constant" or math.isnan(value := limit.payload):
+        return ()
+    above = math.nextafter(value, math.inf)
+    if test.kind == "equal":
+        return value, above
+    return (value if (test.kind == "less") == is_left else above,)
+
+
+def one_of_each_region(starts: Iterable[float], low: float, high: float) -> list[float]:
+    """A number from each region between `low` and `high`, rising. Each but the first is a start."""
+    inside = sorted({x for x in starts if low < x <= high and math.isfinite(x)})
+    return [math.nextafter(inside[0], -math.inf) if inside else min(max(1.0, low), high), *inside]
