@@ -4,7 +4,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -14,16 +14,17 @@ import pyarrow as pa
 from rulelang.circuit import STATUSES, Status
 from rulelang.domains import Bool
 from rulelang.errors import CaseError, FileError
-from rulelang.files import is_same_file
+from rulelang.files import is_same_file, refuse_to_overwrite
 from rulelang.network.engine import Rows
 from rulelang.network.frames import Answers
+from rulelang.network.headers import remark_on_doubtful
 from rulelang.network.machine import Column, cores
-from rulelang.network.reasons import Reasons
+from rulelang.network.reasons import Reasons, causes_by_row
 from rulelang.rulebase import RuleBase
 from rulelang.spelling import DecimalMark
 from rulelang.tables.reader import open_table
-from rulelang.tables.source import TableFile
-from rulelang.tables.table import FOOTER, TITLE, Batch, Table
+from rulelang.tables.source import TableFile, as_table_file
+from rulelang.tables.table import BLANK, Batch, Table, footer_hint, schema_of
 from rulelang.tables.writer import create_table, unused_name
 from rulelang.units import Unit
 
@@ -37,8 +38,10 @@ class Summary:
     statuses: dict[str, Counter[Status]] = field(default_factory=dict)
     """For each result, how many of the rows without errors ended in each status."""
     errors: int = 0
+    causes: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """For each result and each cause but a missing input, how many rows it left unknown."""
     left_out: Counter[str] = field(default_factory=Counter)
-    """How many title lines, blank rows, and total or note lines."""
+    """How many title lines, blank rows, totals and footer lines."""
     is_guessed: bool = False
     """Whether a table was taken for Windows-1252."""
     files: int = 1
@@ -46,6 +49,7 @@ class Summary:
     def add(self, other: "Summary") -> None:
         self.rows += other.rows
         self.errors += other.errors
+        self.causes += other.causes
         self.left_out += other.left_out
         self.is_guessed |= other.is_guessed
         self.files += other.files
@@ -60,15 +64,12 @@ class Options(NamedTuple):
     missing: Collection[str] = ()
     on_error: Literal["stop", "mark"] = "stop"
     why: bool = False
-    decimal: Literal[".", ","] | None = None
-    sheet: str | None = None
-    encoding: str | None = None
 
 
 class _Inferred(NamedTuple):
     columns: list[Any]
-    statuses: dict[str, Counter[Status]]
-    errors: int
+    summary: Summary
+    rows: Rows
 
 
 def run_file(
@@ -80,19 +81,34 @@ def run_file(
     missing: Collection[str] = (),
     on_error: Literal["stop", "mark"] = "stop",
     why: bool = False,
-    decimal: Literal[".", ","] | None = None,
-    sheet: str | None = None,
-    encoding: str | None = None,
     progress: Callable[[float], None] | None = None,
+    **reading: Any,
 ) -> Summary:
-    """Infer every row of a table file. `-` is standard input or output."""
-    options = Options(goals, missing, on_error, why, decimal, sheet, encoding)
+    """Infer every row of a table file, and write it with the results appended.
+
+    Args:
+        rules: The rule base.
+        source: The table; `-` is standard input.
+        destination: A file, whose suffix gives the format; `-` is CSV on standard output.
+        goals: The variables to infer, without reading their own columns; by default the outputs.
+        missing: The inputs that have no column on purpose.
+        on_error: Whether a bad cell stops the run, or is named in an `error` column.
+        why: Whether to add each result's status, and its deciding rules or its cause.
+        progress: Called with the share of the table that is done.
+        reading: Any of the options of `TableFile`, such as `sheet`.
+
+    Returns:
+        The counts of the rows, of their statuses and of the lines that were left out.
+    """
+    source = replace(as_table_file(source), **reading)
     in_place = is_same_file(destination, source)
     if in_place and destination == "-":
         raise FileError(f"standard output is {source}, which is being read; use -o")
+    if not in_place:
+        refuse_to_overwrite(destination, *rules.program.files)
     with (
-        open_run(rules, source, options) as run,
-        create_table(destination, run.headers, run.types) as writer,
+        open_run(rules, source, Options(goals, missing, on_error, why)) as run,
+        create_table(destination, run.schema, in_place) as writer,
     ):
         for prepared in run.batches(writer.prepare, progress):
             writer.write(prepared)
@@ -102,9 +118,7 @@ def run_file(
 
 
 @contextmanager
-def open_run(rules: RuleBase, source: str | Path | TableFile, options: Options) -> Iterator["Run"]:
-    if not isinstance(source, TableFile):
-        source = TableFile(source, options.sheet, options.decimal, options.encoding)
+def open_run(rules: RuleBase, source: TableFile, options: Options) -> Iterator["Run"]:
     with open_table(source, [*rules.inputs, *rules.outputs]) as table:
         yield Run(rules, table, options)
 
@@ -112,7 +126,7 @@ def open_run(rules: RuleBase, source: str | Path | TableFile, options: Options) 
 def _lost_in_place(table: Table) -> str | None:
     if table.is_workbook:
         return "its formats, formulas and other sheets"
-    if table.left_out[TITLE] or table.left_out[FOOTER]:
+    if table.left_out.counts.keys() - {BLANK}:
         return "the lines above or below its table"
     return "its accents, if it is not Windows-1252" if table.is_guessed else None
 
@@ -134,7 +148,7 @@ class Run:
     """One table on its way through the network."""
 
     def __init__(self, rules: RuleBase, table: Table, options: Options) -> None:
-        goals, missing, on_error, why, *_ = options
+        goals, missing, on_error, why = options
         marking = on_error == "mark"
         self._engine, self.table, self._marking, self._why = rules.engine, table, marking, why
         variables = rules.program.variables
@@ -157,14 +171,15 @@ class Run:
             if not isinstance(variables[name].domain, Bool)
             and getattr(variables[name].domain, "numeric", True)
         ]
-        self.headers = list(table.headers)
+        headers = list(table.headers)
         for name in self.names:
             extras = [".p"] * bool(variables[name].priors) + [".status", ".why"] * why
             for header in (name, *(name + extra for extra in extras)):
-                self.headers.append(unused_name(header, self.headers, ".inferred"))
-        self.headers += [unused_name("error", self.headers, ".inferred")] * marking
-        empty = self._infer(Batch([[] for _ in table.headers], None, 0.0), 0, {})
-        self.types = [*table.types, *(column.type for column in empty.columns)]
+                headers.append(unused_name(header, headers, ".inferred"))
+        headers += [unused_name("error", headers, ".inferred")] * marking
+        empty = self._infer(Batch([[] for _ in table.schema], None, 0.0), 0, {}, {})
+        added = schema_of(headers[len(table.schema) :], [each.type for each in empty.columns])
+        self.schema = pa.schema([*table.schema, *added], table.schema.metadata)
         self.summary = Summary(statuses={name: Counter() for name in self.names})
 
     def batches(
@@ -172,38 +187,50 @@ class Run:
     ) -> Iterator[Any]:
         """What `prepare` makes of each batch's columns and results. `summary` counts them."""
 
-        def tasks() -> Iterator[tuple[Batch, int, _Marks]]:
+        def tasks() -> Iterator[tuple[Batch, int, _Marks, dict[str, str]]]:
             rows, marks = 0, self.table.marks
+            positions = {name: self._positions[name] for name in self._measures}
             for batch in self.table.batches():
-                yield batch, rows, {name: marks[self._positions[name]] for name in self._measures}
+                currencies = {name: marks.currency(i) for name, i in positions.items()}
+                yield batch, rows, {name: marks[i] for name, i in positions.items()}, currencies
                 rows += batch.rows
 
-        def work(batch: Batch, rows_before: int, marks: _Marks) -> tuple[Batch, _Inferred, Any]:
-            inferred = self._infer(batch, rows_before, marks)
+        def work(batch: Batch, *details: Any) -> tuple[Batch, _Inferred, Any]:
+            inferred = self._infer(batch, *details)
             return batch, inferred, prepare([*batch.columns, *inferred.columns])
 
-        summary = self.summary
+        doubtful = {name: Counter[str]() for name in self._positions}
         for batch, inferred, prepared in _in_order(work, tasks()):
             yield prepared
-            summary.add(Summary(batch.rows, inferred.statuses, inferred.errors, files=0))
+            self.summary.add(inferred.summary)
+            for name, column in inferred.rows.columns.items():
+                doubtful[name].update(column.doubtful)
             if progress:
                 progress(batch.progress)
-        summary.left_out, summary.is_guessed = +self.table.left_out, self.table.is_guessed
+        for name, counts in doubtful.items():
+            remark_on_doubtful(name, counts)
+        self.summary.left_out = self.table.left_out.counts
+        self.summary.is_guessed = self.table.is_guessed
 
     def _roots_of(self, name: str) -> tuple[Unit, ...]:
         port = self._engine.circuit.port(name)
         reasons = self._reasons[name].units if self._why else ()
         return port.value, port.status, *port.beliefs, *reasons
 
-    def _infer(self, batch: Batch, rows_before: int, marks: _Marks) -> _Inferred:
+    def _infer(
+        self, batch: Batch, rows_before: int, marks: _Marks, currencies: dict[str, str]
+    ) -> _Inferred:
         engine, most = self._engine, None if self._marking else 1
-        given = {name: batch.columns[i] for name, i in self._positions.items()}
-        rows = engine.encode(given, batch.rows, marks, most)
+        given = {
+            n: self.table.cells(batch, i) if batch.rows else [] for n, i in self._positions.items()
+        }
+        rows = engine.encode(given, batch.rows, marks, most, currencies)
         faults: dict[int, str] = {}
         for name, position in sorted(self._positions.items(), key=lambda item: item[1]):
             for row, fault in rows.columns[name].faults.items():
                 faults.setdefault(row, f"column '{self.table.headers[position]}': {fault}")
         values: dict[str, list[Column]] = {}
+        seen: dict[str, Rows] = {}
         for hidden, names in self._passes.items():
             if names:
                 visible = rows._replace(
@@ -212,16 +239,19 @@ class Run:
                 roots = tuple(unit for name in names for unit in self._roots[name])
                 results = iter(engine.evaluate((*roots, *engine.fault_units), visible, threads=1))
                 values |= {name: [next(results) for _ in self._roots[name]] for name in names}
+                seen |= dict.fromkeys(names, visible)
                 faults = engine.faults(list(results), rows, most) | faults
         if faults and not self._marking:
             row = min(faults)
             line = "" if batch.lines is None else f" (line {batch.lines[row]})"
-            raise CaseError(f"row {rows_before + row + 1}{line}, {faults[row]}")
-        inferred = _Inferred([], {}, len(faults))
+            hint = footer_hint(rows_before + row, batch.rows - row + batch.rows_after)
+            hint = hint if self.table.may_have_total else ""
+            raise CaseError(f"row {rows_before + row + 1}{line}, {faults[row]}{hint}")
+        inferred = _Inferred([], Summary(batch.rows, errors=len(faults), files=0), rows)
         for name in self.names:
             for column in values[name][:2]:
                 column[list(faults)] = np.nan
-            self._append(inferred, name, values[name], rows)
+            self._append(inferred, name, values[name], seen[name])
         if self._marking:
             inferred.columns.append(
                 pa.array([faults.get(row) for row in range(batch.rows)], pa.string())
@@ -239,11 +269,11 @@ class Run:
             inferred.columns.append(
                 Answers(np.select([value == code for code in codes], beliefs, np.nan)).to_arrow()
             )
+        causes = causes_by_row(self._engine, name, status, rows)
         if self._why:
-            inferred.columns.append(Answers(status, STATUSES).to_arrow())
-            inferred.columns.append(
-                self._reasons[name].answers(status, rest[len(beliefs) :]).to_arrow()
-            )
-        inferred.statuses[name] = Counter(
+            reasons = self._reasons[name].answers(status, rest[len(beliefs) :], causes)
+            inferred.columns.extend([Answers(status, STATUSES).to_arrow(), reasons.to_arrow()])
+        inferred.summary.statuses[name] = Counter(
             {each: int(np.count_nonzero(status == code)) for code, each in enumerate(STATUSES)}
         )
+        inferred.summary.causes.update({(name, text): len(each) for text, each in causes.items()})

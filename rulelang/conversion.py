@@ -28,6 +28,7 @@ def convert(
     dialect: str | None = None,
     block: str | None = None,
     strict: bool = False,
+    encoding: str | None = None,
 ) -> Conversion:
     """Read an FLL, FIS or FCL file as rules that give the same results.
 
@@ -36,7 +37,7 @@ def convert(
     default, so that gaps show. Raises RuleError, with the line, for what is broken or cannot be
     kept, and FileError.
     """
-    source = Source(str(path), read_text(Path(path), limits.FILE_CHARACTERS))
+    source = Source(str(path), read_text(Path(path), limits.FILE_CHARACTERS, encoding))
     return convert_source(source, dialect, block, strict)
 
 

@@ -15,14 +15,18 @@ from unicodedata import normalize
 
 from rulelang.errors import listing, printable, suggestion
 from rulelang.spelling import (
+    DOUBTFUL,
     MISSING,
     MISSING_MEASURE,
     SPREADSHEET_ERROR,
+    TOO_LONG,
     TRUTHS,
     UNCALCULATED,
     DecimalMark,
     Percent,
     fold,
+    is_too_long,
+    loses_digits,
     number_text,
     read_number,
 )
@@ -108,10 +112,13 @@ class Range:
         if isinstance(given, bool | complex) or not isinstance(given, str | Number):
             raise ValueError("is not a number")
         _refuse_errors(given)
+        is_exact = isinstance(given, int) or hasattr(given, "is_snan")  # The latter is a Decimal.
+        if is_exact and abs(given) < 1e308 and given == int(given) and is_too_long(int(given)):
+            raise ValueError(TOO_LONG)
         try:
             number = read_number(given, mark) if isinstance(given, str) else given
             if isinstance(number, Percent):
-                number = self._percentage(number, is_text=isinstance(given, str))
+                number = self._percentage(number)
             number = float(number)  # type: ignore[arg-type]
         except OverflowError:
             number = math.inf
@@ -121,12 +128,12 @@ class Range:
             raise ValueError(f"is outside {self}")
         return number
 
-    def _percentage(self, fraction: Percent, is_text: bool) -> float:
-        """25% is 25 on a scale to 100, and 0.25 on one to 1. A workbook's cell holds the 0.25."""
+    def _percentage(self, fraction: Percent) -> float:
+        """25% is 25 on a scale to 100, and 0.25 on one to 1."""
         points = float(f"{fraction * 100:.15g}")
         if self.high == 100:
             return points
-        if self.high > 1 if is_text else 10 <= self.high < math.inf:
+        if self.high > 1:
             readings = f"{number_text(points)} or {number_text(fraction)}"
             raise ValueError(f"could mean {readings}; write it as a plain number")
         return fraction
@@ -143,6 +150,10 @@ class Category:
     open: bool = False
     tested: tuple[str, ...] = ()
     """Further values that rules only test for. They are read like the rest, but have no belief."""
+    numerals: frozenset[str] = frozenset()
+    """The codes that were written as bare digits. A cell may have lost their leading zeros."""
+    has_default: bool = False
+    """Whether a missing value is replaced, so that one must be beyond doubt."""
 
     @cached_property
     def numeric(self) -> bool:
@@ -175,13 +186,32 @@ class Category:
             return matches[0]
         if matches:
             raise ValueError(f"could be any of {listing(map(show, matches))}")
+        if self.has_default and self.could_hold(text):
+            raise ValueError(
+                "could be a value, or mean that the default applies;"
+                f" declare it among the values, or use --na {text.strip()}"
+            )
         if fold(text) in MISSING:
             return None
+        if isinstance(given, float) and 2**53 < abs(given) < math.inf and not self.numeric:
+            raise ValueError("is a code whose last digits a float has lost; give it as text")
         _refuse_errors(text)
         if self.open:
             return Range().read(given, mark) if self.numeric else normalize("NFC", text.strip())
         hint = suggestion(text, self.by_text, "")
         raise ValueError(f"is not one of {self}" + (f"; {hint}" if hint else ""))
+
+    def could_hold(self, text: str) -> bool:
+        """Whether a word that is read as missing might have been meant as a value."""
+        return self.open and not self.numeric and fold(text) in DOUBTFUL
+
+    @cached_property
+    def _by_number(self) -> dict[float, list[str | float]]:
+        numbers: dict[float, list[str | float]] = {}
+        for value in self.by_text.values():
+            if isinstance(value, float) or (value in self.numerals and not loses_digits(value)):
+                numbers.setdefault(float(value), []).append(value)
+        return numbers
 
     def _equivalents(self, given: object, mark: DecimalMark | None) -> list[str | float]:
         """Values that say the same another way: yes for true, 2 for 2.0."""
@@ -198,8 +228,7 @@ class Category:
             number = Range().read(given, mark) if word[-1:].isdigit() else None
         except ValueError:
             return []
-        value = None if number is None else self.by_text.get(show(number))
-        return [value] if isinstance(value, float) else []
+        return [] if number is None else self._by_number.get(number, [])
 
     def __str__(self) -> str:
         return "{" + listing([*self.by_text, *["..."] * self.open]) + "}"

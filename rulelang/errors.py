@@ -1,8 +1,10 @@
 """Places in rule text, diagnostics as data, and the one exception root."""
 
 import re
+import warnings
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cached_property
 from heapq import nlargest
@@ -10,6 +12,8 @@ from typing import Literal, NamedTuple
 
 _CONTROL = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _EXCERPT_WIDTH = 120
+COLLECTED_REMARKS: ContextVar[list[str]] = ContextVar("remarks")
+"""Where a cluster's worker keeps its remarks, for the process that the user sees."""
 
 
 class Source:
@@ -137,12 +141,20 @@ class UnknownNameError(CaseError, KeyError):
 class MissingColumnError(CaseError):
     """A table lacks a column for an input that is needed."""
 
-    def __init__(self, names: Sequence[str], spare_headers: Sequence[str]) -> None:
-        super().__init__(names, spare_headers)
+    def __init__(
+        self, names: Sequence[str], spare_headers: Sequence[str], has_default: bool = False
+    ) -> None:
+        super().__init__(names, spare_headers, has_default)
         self.names = names
         self.spare_headers = spare_headers
+        self.has_default = has_default
 
     def advice(self, option: str) -> str:
+        if self.has_default:
+            return (
+                f"no column is the input '{self.names[0]}', but '{self.spare_headers[0]}' resembles"
+                f" it\nrename the column, or to run with the input's default use {option}"
+            )
         meant = {name: nearest(name, self.spare_headers) for name in self.names[:12]}
         lines = [
             f"no column is the input '{name}'" + (f"; did you mean '{header}'?" if header else "")
@@ -158,6 +170,18 @@ class MissingColumnError(CaseError):
 
 class FileError(RulelangError):
     """A file cannot be read or written."""
+
+
+class Remark(UserWarning):
+    """Something that was assumed or left out, and that the user should know of."""
+
+
+def remark(text: str) -> None:
+    """The command line prints it on standard error; in Python it is a warning."""
+    if (collected := COLLECTED_REMARKS.get(None)) is None:
+        warnings.warn(text, Remark, stacklevel=2)
+    else:
+        collected.append(text)
 
 
 def printable(text: str) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from pathlib import Path
 from typing import TypeAlias
 
 from rulelang.domains import Domain, Value
@@ -182,12 +183,19 @@ class Variable:
     priors: tuple[float, ...] = ()
     distributions: tuple[Distribution, ...] = ()
     biases: Mapping[Value, float] = field(default_factory=dict)
+    only_affirmed: bool = False
+    """Whether it is a bool that its rules only ever conclude true, and so is false without them."""
     as_given: Mapping[str, bool] = field(default_factory=dict)
     """The inputs that it reads only as the case gives them, and whether each has priors."""
 
     @property
     def default(self) -> Value | None:
         return self.options.get("default")
+
+    @property
+    def fallback(self) -> Value | None:
+        """Its value when no rule applies: its default, or false if it is `only_affirmed`."""
+        return False if self.default is None and self.only_affirmed else self.default
 
     @property
     def cost(self) -> float:
@@ -252,6 +260,8 @@ class Program:
     warnings: tuple[Diagnostic, ...]
     rates: Mapping[Expression, float] = field(default_factory=dict)
     """For a test in a probabilistic rule or a `let`, how often it holds, if the file says."""
+    files: tuple[Path, ...] = ()
+    """The files that it was read from."""
 
 
 def expressions_of(variable: Variable) -> list[Expression]:

@@ -10,6 +10,8 @@ DecimalMark: TypeAlias = Literal[".", ",", "?"]
 MISSING = frozenset(
     ("", "?", "-", "--", "–", "—", ".", "\\n", "unknown", "(blank)", "null", "(null)")
 ) | {"na", "n/a", "n.a.", "#n/a", "#nv", "<na>", "nan"}
+DOUBTFUL = frozenset(("na", "nan", "null", "-", "--", "–", "—", "."))
+"""The words for "missing" that are also real values: North America, a surname, a test's result."""
 # "none" is a common category, so it is a gap only where a number or a yes or no belongs.
 MISSING_MEASURE = MISSING | {"none", "missing"}
 
@@ -42,6 +44,8 @@ DIGITS = {mark: _digits(mark) for mark in GROUP_MARKS}
 
 _DRESSED = rf"(?i)([-+(]?) ?(?:({CURRENCY}) ?)?([-(]?)([0-9.,].*?) ?(%|{CURRENCY})?(\)?)"
 _LONGEST_NUMBER = 1100
+_SURE_DIGITS = 15
+TOO_LONG = "has more digits than a number can hold; for codes, declare the values as {...}"
 _INVISIBLE = dict.fromkeys(map(ord, "\xad\u200b\u200e\u200f\u202a\u202c\u2060\ufeff"))
 
 
@@ -71,6 +75,30 @@ def number_text(number: float) -> str:
     return repr(number + 0.0).removesuffix(".0").replace("e+", "e").replace("e-0", "e-")
 
 
+def currency_of(amount: str) -> str:
+    found = re.search(CURRENCY, amount, re.IGNORECASE)
+    return found[0] if found else ""
+
+
+def is_padded(text: str) -> bool:
+    """Whether it is digits with a leading zero, as a postcode may be."""
+    return text[:1] == "0" and len(text) > 1 and text.isdigit()
+
+
+def loses_digits(numeral: str) -> bool:
+    """Whether the nearest float is printed as another number than this one."""
+    if len(numeral) <= _SURE_DIGITS:
+        return False
+    from decimal import Decimal
+
+    return Decimal(numeral) != Decimal(repr(float(numeral)))
+
+
+def is_too_long(whole: int) -> bool:
+    """Whether no float stands for this whole number, so that it can only be a code."""
+    return 2**53 < abs(whole) < 1e308 and whole != float(whole) and loses_digits(str(whole))
+
+
 def read_number(text: str, mark: DecimalMark | None = None) -> float:
     """Read 1234.5, 1.234,5, ($1,234.50) or 12%. Only a form like 1,234 depends on `mark`."""
     # Folding alone would make 102 of 10².
@@ -88,6 +116,8 @@ def read_number(text: str, mark: DecimalMark | None = None) -> float:
 
 def _unsigned(digits: str, mark: DecimalMark | None) -> float:
     if digits.isascii() and digits.isdigit():
+        if is_too_long(int(digits)):
+            raise ValueError(TOO_LONG)
         return float(digits)
     fitting = [each for each, pattern in DIGITS.items() if re.fullmatch(pattern, digits)]
     if not fitting:

@@ -3,20 +3,22 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from rulelang.circuit import STATUSES, Status
 from rulelang.decimals import nearest_decimal
 from rulelang.domains import Value, show
-from rulelang.errors import CaseError, FileError, RulelangError, listing, nearest, printable
+from rulelang.errors import CaseError, FileError, RulelangError, listing, nearest, printable, remark
 from rulelang.program import Logic, Query, Read, Rule, Test, walk
 from rulelang.result import Result
 from rulelang.rulebase import RuleBase
 from rulelang.spelling import fold, loose
+from rulelang.tables.source import as_table_file
 
 _TITLES = ("test", "title")
-TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".jsonl", ".xlsx")
+TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".jsonl", ".xlsx", ".ods", ".xls", ".feather")
 _MOST_EXPLAINED = 20
 
 
@@ -190,17 +192,20 @@ class _Table:
     def trials(self) -> list[Trial]:
         from rulelang.explain.rows import cell_reader
         from rulelang.tables.reader import open_table
+        from rulelang.tables.texts import cells_of
 
         trials: list[Trial] = []
         variables = self._rules.program.variables
-        with open_table(self._path, list(variables)) as table:
+        source = as_table_file(self._path)
+        # A last row that is called sum, and adds up, is a test like any other.
+        with open_table(replace(source, footer=source.footer or 0), list(variables)) as table:
             self._find_columns(table.headers)
             for batch in table.batches():
                 self._readers = {
                     column: cell_reader(variables[name], table.marks.get(column))
                     for name, column in (*self._inputs.items(), *self._expected)
                 }
-                columns = [c if isinstance(c, list) else c.to_pylist() for c in batch.columns]
+                columns = [cells_of(table.cells(batch, i)) for i in range(len(batch.columns))]
                 for index, cells in enumerate(zip(*columns, strict=True)):
                     row = len(trials) + 1
                     line = row + 1 if batch.lines is None else int(batch.lines[index])
@@ -209,7 +214,7 @@ class _Table:
         return trials
 
     def _find_columns(self, headers: list[str]) -> None:
-        from rulelang.network.headers import locate
+        from rulelang.network.headers import account_for_default, locate, resembles
 
         variables = self._rules.program.variables
         concluded = [name for name, each in variables.items() if each.concluded]
@@ -224,10 +229,17 @@ class _Table:
         self._titles = [i for i in spare if fold(headers[i]) in _TITLES]
         present = {spellings[each] for each in found}
         lacking = [each for each, name in spellings.items() if name not in present]
-        for header in (headers[i] for i in spare if i not in self._titles):
+        ignored = [headers[i] for i in spare if i not in self._titles]
+        for header in ignored:
             # A misspelt column would otherwise be a check that cannot fail.
-            if match := nearest(loose(header), lacking):
+            wanted = concluded if "expect" in fold(header) else lacking
+            alike = (each for each in wanted if resembles(header, each))
+            if match := next(alike, None) or nearest(loose(header), lacking):
                 raise FileError(f"{self._path} has a column '{header}'; did you mean '{match}'?")
+        if ignored := [f"'{header}'" for header in ignored if header.strip()]:
+            remark(f"{self._path}: nothing reads or checks the columns {listing(ignored)}")
+        for name in (name for name in self._rules.inputs if name not in found):
+            account_for_default(variables[name], ())
         if not self._expected:
             raise FileError(f"{self._path} has no column to check; add one of {listing(concluded)}")
 

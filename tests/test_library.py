@@ -7,7 +7,7 @@ import rulelang
 from rulelang.testing import coverage
 
 MODULES = {each.name: each.text for each in rulelang.library()}
-PUBLISHED = ["aqi", "beaufort", "bmi", "curb65", "news2", "qsofa"]
+PUBLISHED = ["aqi", "beaufort", "beaufort_knots", "bmi", "curb65", "news2", "qsofa"]
 
 
 @pytest.mark.parametrize("name", MODULES)

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from rulelang.analysis.changes import Change, Outcome, declared_changes, outcome_of
-from rulelang.analysis.finder import Finder, Verdict
+from rulelang.analysis.finder import Budget, Finder, Verdict
 from rulelang.analysis.redundancy import deciding
+from rulelang.analysis.slices import slices_of
 from rulelang.analysis.space import Point, encoding
 from rulelang.analysis.world import Version, World
-from rulelang.checker.dependencies import grounds_of
+from rulelang.checker.dependencies import grounds_of, provided_for
 from rulelang.circuit import STATUSES
 from rulelang.compiler.numbers import below
 from rulelang.decimals import DEGREE_TOLERANCE
@@ -17,13 +18,15 @@ from rulelang.errors import listing
 from rulelang.interpreter.trace import Trace
 from rulelang.program import Constant, Kind, Program, Rule, Variable
 from rulelang.rulebase import RuleBase
-from rulelang.units import Unit
+from rulelang.units import Unit, collector_paused
 
 SECONDS = 20.0
 _MOST_KINDS = 60
+_LACKING = "with an input missing"
 _NEARLY_LARGEST = 0.98
 
 
+@collector_paused()
 def diff(
     old: RuleBase, new: RuleBase, seconds: float = SECONDS, seed: int = 0, complete: bool = False
 ) -> list[Change]:
@@ -38,8 +41,26 @@ def diff(
         if name in new.inputs and encoding(before.domain) != encoding(new.inputs[name].domain):
             note = f"no case suits both versions, as '{name}' has another type"
             return changes + [_untold(each, note) for each in names]
-    comparison = _Comparison(old, new, seconds, seed)
-    return changes + list(comparison.changes(names, complete))
+    found, budget = list[Change](), Budget(seconds)
+    for part in slices_of(old.program, new.program):
+        if len(found) >= _MOST_KINDS or budget.is_spent:
+            cause = "time ran out" if budget.is_spent else f"{len(found)} are shown"
+            note = f"there may be changes for other values of '{part.key}': {cause}"
+            return changes + found + [_untold(name, note) for name in names]
+        is_lacking = part.lacks_key and all(_requires(each, part.key) for each in (old, new))
+        if is_lacking and (complete or any(each.witness is not None for each in found)):
+            continue
+        shown = set(map(str, found))
+        for each in _Comparison(old, new, World(part), budget, seed).changes(names, complete):
+            if is_lacking and each.witness is not None:
+                each = replace(each, note=_LACKING)
+            found += [each] * (str(each) not in shown)
+    return changes + found
+
+
+def _requires(rules: RuleBase, name: str | None) -> bool:
+    program = rules.program
+    return name not in provided_for(program, [*program.variables, *program.lets])
 
 
 def shared_results(old: RuleBase, new: RuleBase) -> list[str]:
@@ -65,11 +86,12 @@ def _importance(change: Change) -> tuple[bool, bool, int]:
 
 
 class _Comparison:
-    def __init__(self, old: RuleBase, new: RuleBase, seconds: float, seed: int) -> None:
+    def __init__(
+        self, old: RuleBase, new: RuleBase, world: World, budget: Budget, seed: int
+    ) -> None:
         self._rules = old, new
-        self._world = World(old.program, new.program)
-        self._graph = self._world.graph
-        self._finder = Finder(self._world, seconds, seed)
+        self._world, self._graph = world, world.graph
+        self._finder = Finder(world, budget, seed)
         self._old, self._new = self._world.versions
         self._accepted = ~self._old.fault & ~self._new.fault
 
@@ -85,9 +107,7 @@ class _Comparison:
             if nothing and complete.kind != "constant" and not only_complete:
                 lacking = self._changes_of(name, ~complete & self._accepted, False)
                 found += (
-                    replace(
-                        each, note=each.note if each.witness is None else "with an input missing"
-                    )
+                    replace(each, note=each.note if each.witness is None else _LACKING)
                     for each in lacking
                     if each.verdict is Verdict.FOUND or not found
                 )

@@ -3,7 +3,8 @@
 import math
 import shlex
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from enum import StrEnum
 from functools import cached_property
 from itertools import islice, takewhile
@@ -45,18 +46,33 @@ class Answer(NamedTuple):
     point: Point = {}  # noqa: RUF012
 
 
-class Finder:
-    """All questions share `seconds`, and the solver may spend a quarter of them on one."""
+class Budget:
+    """The time for reasoning, which starts once the first graph to reason about is built."""
 
-    def __init__(self, world: World, seconds: float, seed: int = 0) -> None:
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
+
+    @cached_property
+    def deadline(self) -> float:
+        return time.monotonic() + self.seconds
+
+    @property
+    def is_spent(self) -> bool:
+        return "deadline" in vars(self) and time.monotonic() >= self.deadline
+
+
+class Finder:
+    """All questions share the budget, and the solver may spend a quarter of it on one."""
+
+    def __init__(self, world: World, budget: Budget, seed: int = 0) -> None:
         self.world = world
         self.samples = Samples(world, seed)
-        self._deadline = time.monotonic() + seconds
-        self._share = seconds / 4
+        self._deadline, self._share = budget.deadline, budget.seconds / 4
         self._sampled: dict[Unit, Point | None] = {}
         self._refuted: set[tuple[Unit, bool]] = set()
         self._solutions: list[Point] = []
         self._provers: dict[bool, Prover] = {}
+        self._has_lost_solver = False
 
     @property
     def out_of_time(self) -> bool:
@@ -163,12 +179,28 @@ class Finder:
             return Answer(Verdict.PROVED)
         if self.out_of_time or not seconds:
             return Answer(Verdict.UNTOLD)
-        if len(self.world.graph.units) > _LARGE and self._local.refutes(goal, self._deadline):
-            return Answer(Verdict.PROVED)
-        prover = self._prover(complete)
-        answer = prover.find(goal, min(self._deadline, time.monotonic() + seconds), at_ties)
+        answer = Answer(Verdict.UNTOLD)
+        with self._solving() as is_usable:
+            is_large = len(self.world.graph.units) > _LARGE
+            if is_usable and is_large and self._local.refutes(goal, self._deadline):
+                return Answer(Verdict.PROVED)
+            if is_usable:
+                deadline = min(self._deadline, time.monotonic() + seconds)
+                answer = self._prover(complete).find(goal, deadline, at_ties)
         self._solutions += [answer.point] * (answer.verdict is Verdict.FOUND)
         return answer
+
+    @contextmanager
+    def _solving(self) -> Iterator[bool]:
+        """Whether the solver may be used. Once it has run out of memory or hung, it is not."""
+        from z3 import Z3Exception
+
+        try:
+            yield not self._has_lost_solver
+        except TimeoutError:
+            pass
+        except Z3Exception:
+            self._has_lost_solver = True
 
     def largest(self, size: Unit, start: Point) -> tuple[float, Point]:
         deadline = min(self._deadline, time.monotonic() + self._share)
@@ -213,7 +245,11 @@ class Finder:
                     break
                 if (questions := questions + 1) > _POLISH_QUESTIONS or self.out_of_time:
                     return point
-                if found := self._polisher.find(nicer, self._deadline, False).point:
+                found: Point = {}
+                with self._solving() as is_usable:
+                    if is_usable:
+                        found = self._polisher.find(nicer, self._deadline, False).point
+                if found:
                     goal, point = nicer, found
                     break
         return point

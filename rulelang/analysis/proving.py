@@ -43,7 +43,7 @@ class LocalProver:
 
     def refutes(self, goal: Unit, deadline: float) -> bool:
         translation, solver = self._translation, Solver(self._translation.terms)
-        solver.add(translation.bit(goal))
+        solver.add(translation.bit(goal, deadline))
         read = cone([goal], self._free)
         solver.add(*(self._exclusions[unit] for unit in read if unit in self._exclusions))
         return solver.check(min(deadline - time.monotonic(), _LOCAL_SECONDS)) is False
@@ -63,7 +63,7 @@ class Prover:
         self._told = 0
 
     def find(self, goal: Unit, deadline: float, at_ties: bool) -> Answer:
-        t, solver, term = self._terms, self._solver, self._translation.bit(goal)
+        t, solver, term = self._terms, self._solver, self._translation.bit(goal, deadline)
         fresh = self._translation.approximations.within(term.needs & ~self._told)
         solver.add(*(each.fact for each in fresh))
         self._told |= term.needs

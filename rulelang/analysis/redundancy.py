@@ -39,7 +39,7 @@ def rivals_of(version: Version, variable: Variable) -> dict[Rule, Rivals]:
     """For each rule that another could stand in for, or overrule."""
     graph, side = version.world.graph, version.circuit.side
     everyone = [rule for rule in variable.rules + variable.overrides if rule in side.applies]
-    if len({rule.chain or rule.span for rule in everyone}) == 1 and not any(
+    if len({rule.chain or rule.span for rule in everyone}) <= 1 and not any(
         "priority" in rule.options for rule in everyone
     ):
         return {}
@@ -62,7 +62,9 @@ def rivals_of(version: Version, variable: Variable) -> dict[Rule, Rivals]:
         for index, rule in enumerate(rules):
             vetoed = graph.any(version[each] for each in side.vetoes(rule))
             if (len(rules) > 1 or vetoed is not graph.false) and not _has_else(rule):
-                counts = graph.all([version[side.applies[rule]], ~vetoed, settled])
+                counts = graph.all(
+                    [version[side.applies[rule]], ~vetoed, settled, ~version.world.elsewhere]
+                )
                 others = graph.maximum(before[index], after[len(rules) - 1 - index])
                 rivals[rule] = Rivals(counts, forces[rule], forces, others)
     return rivals

@@ -1,26 +1,33 @@
 """The warnings that need reasoning: gaps, conflicts, and rules that are dead or redundant."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
 from functools import cache
+from typing import TypeVar
 
-from rulelang.analysis.finder import Finder, Verdict, command
+from rulelang.analysis.finder import Budget, Finder, Verdict, command
 from rulelang.analysis.redundancy import Rivals, deciding, rivals_of
+from rulelang.analysis.slices import slices_of
 from rulelang.analysis.space import Point, Witness
-from rulelang.analysis.world import World
+from rulelang.analysis.world import Version, World
+from rulelang.checker.dependencies import provided_for, upstream
+from rulelang.checker.doubts import is_stuck_at_prior
 from rulelang.checker.report import Report
 from rulelang.circuit import Status
 from rulelang.domains import show
 from rulelang.errors import CaseError, Diagnostic, Source, Span, counted, listing
-from rulelang.program import Kind, Rule, Variable
+from rulelang.program import Kind, Program, Rule, Variable, walk
 from rulelang.rulebase import RuleBase
 from rulelang.syntax import tree
 from rulelang.syntax.parser import parse
-from rulelang.units import Unit
+from rulelang.units import Unit, collector_paused
 
+Subject = TypeVar("Subject")
 SECONDS = 6.0
 _MOST_CONFLICTS = 10
 _MOST_NAMED = 5
+_COVERED = "wherever it holds, other rules settle it"
 _QUESTIONS = {
     "gap": "whether there is a gap in",
     "conflict": "whether there is a conflict in",
@@ -29,13 +36,14 @@ _QUESTIONS = {
 }
 
 
+@collector_paused()
 def review(rules: RuleBase, seconds: float = SECONDS) -> list[Diagnostic]:
     """The warnings that reasoning adds to `rules.warnings`, each gap and conflict with a witness.
 
     What was not settled within `seconds` is one more warning, `could-not-tell`. So an empty list
     is a proof.
     """
-    found = list(_Review(rules, seconds).diagnostics())
+    found = _Review(rules, Budget(seconds)).diagnostics()
     return sorted(found, key=lambda each: (each.file, each.span.start))
 
 
@@ -45,70 +53,107 @@ def name_of(rule: Rule, beside: Source | None = None) -> str:
 
 
 class _Review:
-    def __init__(self, rules: RuleBase, seconds: float) -> None:
-        self._rules = rules
-        self._world = World(rules.program)
-        self._finder = Finder(self._world, seconds)
-        (self._version,) = self._world.versions
-        self._seconds = seconds
+    def __init__(self, rules: RuleBase, budget: Budget) -> None:
+        self._rules, self._budget = rules, budget
         # Only through a belief can a missing input settle what no complete case settles.
         self._monotone = not any(each.priors for each in rules.program.variables.values())
         self._untold: dict[str, dict[str, Span]] = defaultdict(dict)
+        self._reported: Counter[tuple[str, str]] = Counter()
+        """How many gaps and conflicts of each variable have been reported."""
+        self._holding: dict[Span, Verdict] = {}
+        self._needed: dict[Rule, Verdict] = {}
+        """The most that any slice has shown of each branch, and of each conclusion that holds."""
+        self._covers: dict[Rule, str] = {}
         statements = rules.file.statements
         self._source = statements[0].span.source if statements else None
         self._definitions = {s.span for s in statements if isinstance(s, tree.Definition)}
-        self._warned = [
-            each.span
-            for each in rules.warnings
-            if each.code in ("threshold-outside-range", "duplicate-rule")
-        ]
+        codes = ("threshold-outside-range", "duplicate-rule")
+        self._warned = sorted(each.span.start for each in rules.warnings if each.code in codes)
         self._allowances = cache(self._allowed_lines)
 
     def diagnostics(self) -> Iterator[Diagnostic]:
-        variables = [each for each in self._rules.program.variables.values() if each.rules]
-        outputs = [each for each in variables if each.role == "output"]
-        gaps = {each: self._goal(each, Status.NO_RULE) for each in outputs}
+        for part in slices_of(self._rules.program):
+            if part.lacks_key and self._monotone and not self._provides_for(part.key):
+                continue
+            if self._budget.is_spent:
+                self._give_up(part.programs[0])
+            else:
+                yield from self._examine(World(part))
+        branches = {rule.span: rule for rule in self._own(self._rules.program)}
+        for span, rule in branches.items():
+            yield from self._dead(rule, self._holding.get(span, Verdict.PROVED))
+        for rule, verdict in self._needed.items():
+            yield from self._redundant(rule, verdict)
+        yield from self._doubts()
+
+    def _provides_for(self, name: str | None) -> bool:
+        program = self._rules.program
+        return name in provided_for(program, [*program.variables, *program.lets])
+
+    def _give_up(self, program: Program) -> None:
+        for variable in (each for each in program.variables.values() if each.rules):
+            for code in ("gap", "conflict"):
+                if not self._reported[code, variable.name]:
+                    self._untold[code][f"'{variable.name}'"] = variable.span
+        for rule in self._own(program):
+            _raise(self._holding, rule.span, Verdict.UNTOLD)
+            if self._needed.get(rule) is Verdict.PROVED:
+                self._needed[rule] = Verdict.UNTOLD
+
+    def _examine(self, world: World) -> Iterator[Diagnostic]:
+        """Report one slice's gaps and conflicts, and note which rules hold and are needed in it."""
+        self._world, (self._version,) = world, world.versions
+        self._finder = Finder(world, self._budget)
+        (program,), whole = world.part.programs, self._rules.program.variables
+        variables = [each for name, each in program.variables.items() if whole[name].rules]
+        gaps = {v: self._goal(v, Status.NO_RULE) for v in variables if v.role != "input"}
         conflicts = {each: self._goal(each, Status.CONFLICT) for each in variables}
-        own = [
-            rule for each in variables for rule in each.rules + each.overrides if self._own(rule)
-        ]
+        own = [rule for rule in self._own(program) if self._needed.get(rule) is not Verdict.FOUND]
         rivals = {r: each for v in variables for r, each in rivals_of(self._version, v).items()}
         needs = [rivals[rule].needed for rule in own if rule in rivals]
-        self._finder.prepare([*gaps.values(), *conflicts.values(), *map(self._holds, own), *needs])
-        self._finder.exhaust(
-            [*gaps.values(), *conflicts.values(), *map(self._holds, own)], self._monotone
-        )
+        goals = [*gaps.values(), *conflicts.values(), *map(self._holds, own)]
+        self._finder.prepare([*goals, *needs])
+        self._finder.exhaust(goals, self._monotone)
+        doubting = cache(lambda: Version(world, program, doubt_gaps=True))
         for variable, goal in gaps.items():
-            yield from self._gap(variable, goal)
+            yield from self._gap(variable, goal, doubting)
         for variable, goal in conflicts.items():
             yield from self._conflicts(variable, goal)
         verdicts = self._finder.verdicts(map(self._holds, own), self._monotone)
-        holding = {rule.span: verdicts[self._holds(rule)] for rule in own}
-        for rule in {rule.span: rule for rule in own}.values():
-            yield from self._dead(rule, holding[rule.span])
-        live = [rule for rule in own if rule in rivals and holding[rule.span] is Verdict.FOUND]
-        needed = self._finder.verdicts((rivals[rule].needed for rule in live), False)
+        for rule in own:
+            _raise(self._holding, rule.span, verdicts[self._holds(rule)])
+        live = [rule for rule in own if verdicts[self._holds(rule)] is Verdict.FOUND]
+        needed = self._finder.verdicts((rivals[r].needed for r in live if r in rivals), False)
         # Of two rules that each cover the other, only the later one is spare.
         spare: set[Rule] = set()
         for rule in reversed(live):
-            yield from self._redundant(rule, rivals[rule], needed[rivals[rule].needed], spare)
-        yield from self._doubts()
+            verdict = needed[rivals[rule].needed] if rule in rivals else Verdict.FOUND
+            if verdict is Verdict.PROVED:
+                verdict = self._confirm_spare(rule, rivals[rule], spare)
+            _raise(self._needed, rule, verdict)
 
     def _goal(self, variable: Variable, status: Status) -> Unit:
         return self._version.has_status(variable.name, status) & ~self._version.fault
 
     def _holds(self, rule: Rule) -> Unit:
-        return self._version[self._version.circuit.side.applies[rule]]
+        return self._version[self._version.circuit.side.applies[rule]] & ~self._world.elsewhere
 
-    def _own(self, rule: Rule) -> bool:
+    def _own(self, program: Program) -> list[Rule]:
         """A used file may offer more than is needed, and one mistake gives one message."""
-        span = rule.span
-        return (
-            span.source is self._source
-            and span not in self._definitions
-            and rule in self._version.circuit.side.applies
-            and not any(span.start <= each.start < span.end for each in self._warned)
-        )
+
+        def is_own(rule: Rule) -> bool:
+            span, warned = rule.span, self._warned
+            is_warned = bisect_left(warned, span.start) < bisect_left(warned, span.end)
+            return span.source is self._source and span not in self._definitions and not is_warned
+
+        def waits_in_vain(rule: Rule) -> bool:
+            names = (getattr(node, "name", None) for node in walk(rule.condition))
+            return rule.is_probabilistic and not stuck.isdisjoint(names)
+
+        variables = program.variables.values()
+        stuck = {each.name for each in variables if is_stuck_at_prior(each)}
+        rules = (rule for each in variables for rule in each.rules + each.overrides)
+        return [rule for rule in rules if is_own(rule) and not (stuck and waits_in_vain(rule))]
 
     def _witness(
         self, variable: Variable, goal: Unit, status: Status
@@ -129,34 +174,70 @@ class _Review:
             self._untold[code][f"'{variable.name}'"] = variable.span
         return None
 
-    def _gap(self, variable: Variable, goal: Unit) -> Iterator[Diagnostic]:
-        if self._allowed("gap", variable.span):
+    def _gap(
+        self, variable: Variable, goal: Unit, doubting: Callable[[], Version]
+    ) -> Iterator[Diagnostic]:
+        if self._allowed("gap", variable.span) or self._reported["gap", variable.name]:
             return
+        readers: dict[str, Unit] = {}
+        if (
+            variable.role == "var"
+            and self._finder.find(goal, complete=self._monotone).verdict is not Verdict.PROVED
+        ):
+            readers = self._held_up_by(variable, doubting())
+            goal &= self._world.graph.any(readers.values())
+            self._finder.prepare([goal])
         if found := self._witness(variable, goal, Status.NO_RULE):
-            witness = found[1]
+            self._reported["gap", variable.name] += 1
+            trace, witness = self._world.trace(found[0]), found[1]
             message = f"no rule gives '{variable.name}' a value{_when(witness)}"
+            for name in [name for name, bit in readers.items() if trace[bit]][:1]:
+                message += f", and then {self._rules.run(witness).describe(name)}"
             hint = f"add a rule, an 'else' or a default=; to see it: {self._run(variable, witness)}"
             yield Diagnostic("warning", "gap", message, hint, variable.span, witness)
+
+    def _held_up_by(self, step: Variable, doubting: Version) -> dict[str, Unit]:
+        """For each result that reads a step: whether it would wait for it in a complete case."""
+        world, program, bits = self._world, doubting.circuit.program, {}
+        for name in self._rules.reported:
+            if step.name in upstream(program, [name]):
+                waits = doubting.has_status(name, Status.UNKNOWN)
+                # A belief goes on without what is unknown, so any gap behind one reaches it.
+                if any(
+                    program.variables[each].priors
+                    for each in upstream(program, [name])
+                    if each in program.variables
+                ):
+                    waits = world.graph.true
+                read = set(world.leaves_of(self._version.port(name).status, waits))
+                bits[name] = world.graph.all(
+                    [waits, *(u.known for u in world.required if u in read)]
+                )
+        return bits
 
     def _conflicts(self, variable: Variable, goal: Unit) -> Iterator[Diagnostic]:
         if self._allowed("conflict", variable.span):
             return
-        reported = 0
-        while found := self._witness(variable, goal, Status.CONFLICT):
+        key, reported = ("conflict", variable.name), self._reported
+        while reported[key] < _MOST_CONFLICTS and (
+            found := self._witness(variable, goal, Status.CONFLICT)
+        ):
             point, witness = found
             rules = self._clashing(variable, point)
             if not any(self._allowed("conflict", rule.span) for rule in rules):
-                reported += 1
+                reported[key] += 1
                 span = rules[-1].span if rules else variable.span
                 names = listing(name_of(rule, span.source) for rule in rules)
                 message = f"the rules at {names} disagree on '{variable.name}'{_when(witness)}"
-                message += "; more conflicts were not looked for" * (reported == _MOST_CONFLICTS)
+                message += "; more conflicts were not looked for" * (
+                    reported[key] == _MOST_CONFLICTS
+                )
                 remedy = "narrow a condition" + ", or add a priority=" * (
                     variable.kind is Kind.CRISP
                 )
                 hint = f"{remedy}; to see it: {self._run(variable, witness)}"
                 yield Diagnostic("warning", "conflict", message, hint, span, witness)
-            if variable.kind is not Kind.CRISP or not rules or reported == _MOST_CONFLICTS:
+            if variable.kind is not Kind.CRISP or not rules:
                 return
             side = self._version.circuit.side
             vetoes = (~self._version[veto] for rule in rules for veto in side.vetoes(rule))
@@ -183,21 +264,26 @@ class _Review:
         )
         yield Diagnostic("warning", "never-holds", message, hint, rule.span)
 
-    def _redundant(
-        self, rule: Rule, rivals: Rivals, verdict: Verdict, spare: set[Rule]
-    ) -> Iterator[Diagnostic]:
+    def _confirm_spare(self, rule: Rule, rivals: Rivals, spare: set[Rule]) -> Verdict:
+        """Whether a rule is needed once the spare ones are gone. If not, it joins them."""
+        others = [each for each in rivals.peers if each is not rule and each not in spare]
+        verdict = Verdict.PROVED
+        if len(others) + 1 < len(rivals.peers):
+            verdict = self._finder.find(rivals.needed_beside(others)).verdict
+        if verdict is Verdict.PROVED:
+            spare.add(rule)
+            self._covers[rule] = _COVERED if rule in self._covers else self._cover(rule, others)
+        return verdict
+
+    def _redundant(self, rule: Rule, verdict: Verdict) -> Iterator[Diagnostic]:
         if verdict is Verdict.FOUND or self._allowed("redundant-rule", rule.span):
             return
-        others = [each for each in rivals.peers if each is not rule and each not in spare]
-        if verdict is Verdict.PROVED and len(others) + 1 < len(rivals.peers):
-            verdict = self._finder.find(rivals.needed_beside(others)).verdict
         if verdict is Verdict.UNTOLD:
             self._untold["redundant-rule"][name_of(rule, self._source)] = rule.span
-        elif verdict is Verdict.PROVED:
-            spare.add(rule)
-            message = f"this rule never changes '{rule.variable}': {self._cover(rule, others)}"
-            hint = "remove this conclusion, or check its condition and its priority"
-            yield Diagnostic("warning", "redundant-rule", message, hint, rule.conclusion_span)
+            return
+        message = f"this rule never changes '{rule.variable}': {self._covers[rule]}"
+        hint = "remove this conclusion, or check its condition and its priority"
+        yield Diagnostic("warning", "redundant-rule", message, hint, rule.conclusion_span)
 
     def _cover(self, rule: Rule, peers: list[Rule]) -> str:
         """Names rules that hold where this one does, until they leave it no case."""
@@ -212,8 +298,8 @@ class _Review:
                 break
             named.append(holding[0])
             goal &= ~self._holds(holding[0])
-        if not 0 < len(named) <= _MOST_NAMED:
-            return "wherever it holds, other rules settle it"
+        if not 0 < len(named) <= _MOST_NAMED or answer.verdict is not Verdict.PROVED:
+            return _COVERED
         names = listing(name_of(r, self._source) for r in sorted(named, key=lambda r: r.span.start))
         which = "the rule" if len(named) == 1 else "one of the rules"
         return f"wherever it holds, so does {which} at {names}"
@@ -227,7 +313,7 @@ class _Review:
             parts += [f"{_QUESTIONS[code]} {of_rules}{listing(kept, 6)}"] * bool(kept)
             spans += kept.values()
         if parts:
-            cause = f"in {self._seconds:g} s " * self._finder.out_of_time
+            cause = f"in {self._budget.seconds:g} s " * self._budget.is_spent
             message = f"could not tell {cause}{'; nor '.join(parts)}"
             hint = "this is neither a fault nor a proof; a longer --seconds may settle it"
             yield Diagnostic("warning", "could-not-tell", message, hint, spans[0])
@@ -249,6 +335,12 @@ class _Review:
             report.warn(code, Span(source, start, start), "", "")
         report.drop_allowed(self._rules.file if source is self._source else parse(source).file)
         return set(range(1, len(source.line_starts) + 1)) - {each.line for each in report.warnings}
+
+
+def _raise(verdicts: dict[Subject, Verdict], subject: Subject, verdict: Verdict) -> None:
+    """A case in any slice outweighs a doubt, and a doubt in any outweighs the others' proofs."""
+    order = [Verdict.PROVED, Verdict.UNTOLD, Verdict.FOUND]
+    verdicts[subject] = max(verdicts.get(subject, verdict), verdict, key=order.index)
 
 
 def _when(witness: Witness) -> str:

@@ -2,12 +2,25 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from fractions import Fraction
+from threading import Thread
 from typing import Any, NamedTuple
 
 import z3
 
 _INFINITY = Fraction(10) ** 309
+_GRACE = 0.25
+_MEGABYTES = 1000
+# A solver gives up at its own limit where it looks; past this one any allocation fails.
+z3.set_param("memory_max_size", _MEGABYTES * 3 // 2)
+
+
+class SolverLost(z3.Z3Exception):  # type: ignore[misc]
+    """The solver did not stop in time, so nothing of its context may be used again."""
+
+    def __init__(self) -> None:
+        super().__init__("it did not stop")
 
 
 class Term(NamedTuple):
@@ -127,7 +140,7 @@ class Solver:
         """An `effort` bounds each check by z3's count of its steps, which load does not change."""
         self._context = terms.context
         self._solver = z3.SimpleSolver(ctx=terms.context)
-        self._solver.set(ctrl_c=False, rlimit=effort)
+        self._solver.set(ctrl_c=False, rlimit=effort, max_memory=_MEGABYTES)
         self._model: Any = None
 
     def add(self, *facts: Term) -> None:
@@ -139,13 +152,27 @@ class Solver:
         if not seconds > 0:
             return None
         self._solver.set("timeout", int(min(seconds, 1e6) * 1000) + 1)
+        assumptions = [z3.BoolRef(each.ast, self._context) for each in assumed]
+        answers: list[Any] = []
+
+        def search() -> None:
+            with suppress(z3.Z3Exception):
+                answers.append(self._solver.check(*assumptions))
+
+        # z3 overruns its timeout in some phases and does not see Ctrl-C, so it is waited for.
+        worker = Thread(target=search, daemon=True)
+        worker.start()
         try:
-            answer = self._solver.check(*[z3.BoolRef(each.ast, self._context) for each in assumed])
-            if answer == z3.sat:
-                self._model = self._solver.model()
-        except z3.Z3Exception:
-            return None
-        return None if answer == z3.unknown else bool(answer == z3.sat)
+            worker.join(min(seconds, 1e6) + _GRACE)
+        finally:
+            if worker.is_alive():
+                self._context.interrupt()
+                worker.join(_GRACE)
+        if worker.is_alive():
+            raise SolverLost
+        if answers == [z3.sat]:
+            self._model = self._solver.model()
+        return None if answers in ([], [z3.unknown]) else bool(answers == [z3.sat])
 
     def holds(self, bit: Term) -> bool:
         return bool(z3.is_true(self._model.eval(z3.BoolRef(bit.ast, self._context), True)))

@@ -2,7 +2,8 @@
 
 from collections.abc import Collection
 from functools import reduce
-from math import log
+from math import inf, log
+from time import monotonic
 from typing import NamedTuple
 
 from rulelang.analysis.approximations import Approximations
@@ -37,9 +38,12 @@ class Translation:
         for leaf in world.axes:
             self.numbers[leaf] = self._input(leaf)
 
-    def bit(self, root: Unit) -> Term:
+    def bit(self, root: Unit, deadline: float = inf) -> Term:
+        """The term for a bit. Raises TimeoutError at the deadline, and can go on later."""
         pending = [root]
         while pending:
+            if monotonic() > deadline:
+                raise TimeoutError
             unit = pending[-1]
             if unit in self.bits or unit in self.numbers:
                 pending.pop()

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from rulelang.analysis.slices import Slice
 from rulelang.analysis.space import (
     Axis,
     Point,
@@ -45,7 +46,8 @@ class Defuzzified(NamedTuple):
 
 
 class World:
-    def __init__(self, *programs: Program) -> None:
+    def __init__(self, part: Slice) -> None:
+        self.part, programs = part, part.programs
         self.graph = Graph()
         self.leaves: dict[str, Unit] = {}
         self.axes: dict[Unit, Axis] = {}
@@ -57,7 +59,7 @@ class World:
         self._tables: dict[bytes, Table] = {}
         self._bodies: dict[object, Body] = {}
         self._placeholders: list[Unit] = []
-        texts = category_texts(programs)
+        self.texts = texts = category_texts(programs)
         self.codes = {text: float(code) for code, text in enumerate(texts)}
         inputs = [each for one in programs for each in one.variables.values() if each.is_input]
         domains: dict[str, list[Domain]] = {}
@@ -69,7 +71,12 @@ class World:
         usual = {name: value for one in programs for name, value in usual_case(one).items()}
         self.usual: Point = {u: axis.nearest(usual.get(axis.name)) for u, axis in self.axes.items()}
         """The case that a witness departs from as little as it can."""
-        self.versions = [Version(self, _with_codes(program, texts)) for program in programs]
+        self.elsewhere = self.graph.false
+        """Whether a case belongs to another slice."""
+        if part.key and not part.lacks_key:
+            key = self.leaves[part.key]
+            self.elsewhere = self.graph.any([~key.known, *(key.equals(x) for x in part.excluded)])
+        self.versions = [Version(self, program) for program in programs]
         optional = {leaf for version in self.versions for leaf in version.optional_leaves()}
         self.required = [leaf for leaf in self.axes if leaf not in optional]
         """The inputs that a complete case gives: the rules make no provision for their absence."""
@@ -135,12 +142,14 @@ class World:
 class Version:
     """One rule base in a world. `version[unit]` is the world's copy of a unit of its circuit."""
 
-    def __init__(self, world: World, program: Program) -> None:
-        self.world = world
-        self.circuit: Circuit = lower(program)
+    def __init__(self, world: World, program: Program, doubt_gaps: bool = False) -> None:
+        self.world, program = world, _with_codes(program, world.texts)
+        absent = world.part.key if world.part.lacks_key else None
+        self.circuit: Circuit = lower(program, absent=absent, doubt_gaps=doubt_gaps)
         self.variables: Mapping[str, Variable] = program.variables
         self.cyclic = {name for step in program.steps if step.cyclic for name in step.names}
-        self._copies = {unit: self._as_read(name) for name, unit in self.circuit.inputs.items()}
+        inputs = self.circuit.inputs.items()
+        self._copies = {unit: self._as_read(name) for name, unit in inputs if name != absent}
         for step in program.steps:
             for variable in (program.variables.get(name) for name in step.names):
                 if (
@@ -156,8 +165,9 @@ class Version:
             exact = world.graph.make(kind, tuple(self[each] for each in operands))
             if bit.kind != "constant" and exact is not self[bit]:
                 world.ideals[self[bit]] = exact
-        self.fault = world.graph.any(self[each.happens] for each in self.circuit.faults)
-        """Whether the case is refused, because a result leaves its domain."""
+        faults = (self[each.happens] for each in self.circuit.faults)
+        self.fault = world.graph.any([world.elsewhere, *faults])
+        """Whether a case does not count: a result leaves its domain, or it is of another slice."""
 
     def __getitem__(self, unit: Unit) -> Unit:
         if unit not in self._copies:

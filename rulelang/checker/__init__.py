@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from rulelang.checker import doubts
+from rulelang.checker.codes import quote_codes
 from rulelang.checker.inference import infer_domains
 from rulelang.checker.keys import Keys
 from rulelang.checker.kinds import Kinds
@@ -34,8 +35,10 @@ def check(source: Source, path: Path | None, folder: Path) -> tuple[tree.File, P
     """Check a file and those that it uses. Raises RuleError, with every mistake."""
     report = Report()
     modules = link(source, path, folder, report)
+    as_written = modules[-1].file
+    numerals = quote_codes(modules, report)
     names = Names(modules, report)
-    infer_domains(names)
+    infer_domains(names, numerals)
     statements = Statements(modules, names, report)
     lets = order_lets(statements.lets, names.variables, report)
     keys = Keys(lets)
@@ -58,6 +61,7 @@ def check(source: Source, path: Path | None, folder: Path) -> tuple[tree.File, P
     steps = order_steps(variables, lets, report)
     rates = find_rates(statements.rates, variables, lets, keys, report)
 
+    doubts.warn_of_hyphens(names, report)
     doubts.warn_of_thresholds(nodes, variables, report)
     for name, places in _inferred_values(names, nodes, statements).items():
         doubts.warn_of_similar_values(name, places, report)
@@ -72,8 +76,9 @@ def check(source: Source, path: Path | None, folder: Path) -> tuple[tree.File, P
     if report.errors:
         raise RuleError(in_order(report.errors), in_order(report.warnings))
     warnings = tuple(in_order(report.warnings))
-    return modules[-1].file, Program(
-        variables, lets, tuple(steps), tuple(statements.tests), warnings, rates
+    files = tuple(module.path for module in modules if module.path)
+    return as_written, Program(
+        variables, lets, tuple(steps), tuple(statements.tests), warnings, rates, files
     )
 
 

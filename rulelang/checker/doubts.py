@@ -1,11 +1,13 @@
 """The warnings that need no reasoning: what is legal, but probably not meant."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 
 from rulelang import arithmetic
 from rulelang.checker.keys import Keys
+from rulelang.checker.names import Names
 from rulelang.checker.report import Report
 from rulelang.domains import Range, show
 from rulelang.errors import Source, Span, listing
@@ -20,6 +22,9 @@ from rulelang.program import (
     Rule,
     Variable,
 )
+from rulelang.syntax import tree
+
+HYPHENATED = "hyphenated-value"
 
 
 def warn_of_thresholds(
@@ -40,6 +45,28 @@ def warn_of_thresholds(
                     report.warn("threshold-outside-range", limit.span, message, hint)
 
 
+def warn_of_hyphens(names: Names, report: Report) -> None:
+    """Of a value such as low-risk, whose parts pass for inputs in a file that declares none."""
+    hyphenated = [
+        pairing
+        for pairing in names.mentions.pairings
+        if isinstance(pairing.right, tree.Infix)
+        and pairing.name not in names.declared.definitions
+        and re.fullmatch(r"[^\W\d]\w*(-\w+)+", pairing.right.span.text)
+    ]
+    parts = {part.span for each in hyphenated for part in tree.children(each.right)}
+    for _, word, module, _ in hyphenated:
+        inner = (module.qualify(part.span.text) for part in tree.children(word))
+        if any(
+            names.inferred.get(name, ("",))[0] == "input"
+            and parts.issuperset(mention.node.span for mention in names.mentions.reads[name])
+            for name in inner
+        ):
+            message = f"{word.span.text} is read as a subtraction"
+            hint = f'for a value, write "{word.span.text}"; for a subtraction, add spaces'
+            report.warn(HYPHENATED, word.span, message, hint)
+
+
 def warn_of_unused(
     nodes: Sequence[Expression], variables: Mapping[str, Variable], root: Source, report: Report
 ) -> None:
@@ -57,11 +84,20 @@ def warn_of_unused(
         if variable.role != "input" and not (variable.rules or variable.priors or variable.options):
             message = f"no rule concludes '{variable.name}'"
             report.warn("no-rules", variable.span, message, "give it a rule, or make it an input")
+        elif is_stuck_at_prior(variable) and variable.name in read:
+            message = f"'{variable.name}' has only a prior, so no test of it adds evidence"
+            report.warn("no-rules", variable.span, message, "give it a rule, or make it an input")
         for label, each in variable.sets.items():
             is_default = isinstance(each, Constant) and each.value == variable.default
             if each.span.source is root and each.span not in used and not is_default:
                 message = f"no rule uses the set '{label}' of '{variable.name}'"
                 report.warn("unused-set", each.span, message, "use it or remove it")
+
+
+def is_stuck_at_prior(variable: Variable) -> bool:
+    """Whether neither a case nor a rule can move its beliefs."""
+    is_moved = variable.role == "input" or variable.rules or variable.overrides
+    return bool(variable.priors) and not is_moved
 
 
 def warn_of_uncovered_range(variable: Variable, report: Report) -> None:

@@ -10,8 +10,11 @@ from rulelang.program import Variable
 from rulelang.syntax import tree
 
 
-def infer_domains(names: Names) -> None:
-    """Fill in `names.types`, and add the inferred variables to `names.variables`."""
+def infer_domains(names: Names, numerals: frozenset[str]) -> None:
+    """Fill in `names.types`, and add the inferred variables to `names.variables`.
+
+    `numerals` are the codes that were written without quotes.
+    """
     evidence = _Evidence(names)
     types = names.types
     types.update((name, type_of(variable.domain)) for name, variable in names.variables.items())
@@ -28,7 +31,11 @@ def infer_domains(names: Names) -> None:
     for name, (role, _) in names.inferred.items():
         blank: dict[str, Domain] = {BOOL: Bool(), NUMBER: Range()}
         domains[name] = blank.get(types[name], Category((), open=role == "input"))
-    domains |= _categories(domains, evidence, names)
+    for name, category in _categories(domains, evidence, names).items():
+        has_default = name in names.variables and names.variables[name].default is not None
+        has_default = has_default and names.variables[name].role == "input"
+        own = numerals.intersection(category.by_text)
+        domains[name] = replace(category, numerals=own, has_default=has_default)
     for name, variable in names.variables.items():
         if domains[name] is not variable.domain:
             names.variables[name] = replace(variable, domain=domains[name])

@@ -46,6 +46,8 @@ class Kinds:
         variable = replace(
             variable,
             kind=kind,
+            only_affirmed=bool(main)
+            and all(getattr(r.conclusion, "value", None) is True for r in main),
             rules=tuple(sorted(main, key=self._keys.of_rule)),
             overrides=tuple(sorted(overrides, key=self._keys.of_rule)),
         )

@@ -8,17 +8,29 @@ from rulelang.checker.report import Report
 from rulelang.spelling import MISSING_MEASURE, TRUTHS
 from rulelang.syntax import tree
 
+_LONGEST_MONTHS = (31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
 _DAY = "(0?[1-9]|[12][0-9]|3[01])"
 _DATE = rf"(19|20)\d\d([-/]){_DAY}\2{_DAY}|{_DAY}([-/]){_DAY}\6(19|20)\d\d"
 
 
 def refuse_date(node: tree.Infix, report: Report) -> None:
-    for first, last in zip(node.operands, node.operands[2:], strict=False):
-        span = first.span.to(last.span)
-        if isinstance(first, tree.Literal) and re.fullmatch(_DATE, span.text):
-            message = f"{span.text} looks like a date, but would be arithmetic"
-            hint = "use a number such as 20240131 or a count of days; for arithmetic, add spaces"
-            raise report.error("ambiguous-number", span, message, hint)
+    """A full date anywhere in a run of arithmetic, or a short one that is all of it."""
+    runs = zip(node.operands, node.operands[2:], strict=False)
+    spans = [first.span.to(last.span) for first, last in runs if isinstance(first, tree.Literal)]
+    dates = [span for span in spans if re.fullmatch(_DATE, span.text)]
+    whole = node.operands[0].span.to(node.operands[-1].span)
+    for span in dates or [whole] * _is_short_date(whole.text):
+        message = f"{span.text} looks like a date, but would be arithmetic"
+        hint = "use a number such as 20240131, or quotes for a code; for arithmetic, add spaces"
+        raise report.error("ambiguous-number", span, message, hint)
+
+
+def _is_short_date(text: str) -> bool:
+    """A year and a month, or a day and a month in either order with a year of two digits."""
+    if found := re.fullmatch(r"(\d\d?)([-/])(\d\d?)\2\d\d", text):
+        month, day = sorted((int(found[1]), int(found[3])))
+        return 1 <= month <= 12 and day <= _LONGEST_MONTHS[month - 1]
+    return bool(re.fullmatch(r"(19|20)\d\d-(0[1-9]|1[0-2])", text))
 
 
 def refuse_thousands(items: Sequence[tree.Expression], report: Report) -> None:

@@ -5,11 +5,9 @@ from dataclasses import replace
 
 from rulelang import limits
 from rulelang.checker.report import Report
-from rulelang.domains import Bool
 from rulelang.errors import Span
 from rulelang.program import (
     AtLeast,
-    Constant,
     Expression,
     Kind,
     Let,
@@ -163,9 +161,7 @@ def _check_cycle(
         return isinstance(expression, Read) or outside(expression)
 
     def only_affirmed(variable: Variable) -> bool:
-        conclusions = (rule.conclusion for rule in variable.rules)
-        affirmed = all(isinstance(each, Constant) and each.value for each in conclusions)
-        return affirmed and variable.kind is Kind.CRISP and isinstance(variable.domain, Bool)
+        return variable.only_affirmed and variable.kind is Kind.CRISP
 
     if all(member.kind is Kind.PROBABILISTIC for member in members):
         fixed = (expressions_of(replace(member, rules=())) for member in members)

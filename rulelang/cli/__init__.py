@@ -4,13 +4,17 @@ import gc
 import os
 import signal
 import sys
+import threading
+import warnings
+from functools import cache
 from importlib import import_module
 from typing import Any
 
 import click
 
 from rulelang.cli.console import FINDING, UNUSABLE, remark
-from rulelang.errors import MissingColumnError, RuleError, RulelangError
+from rulelang.errors import MissingColumnError, Remark, RuleError, RulelangError
+from rulelang.files import protect_what_is_read
 
 
 class _Commands(click.Group):
@@ -72,6 +76,16 @@ class _WithoutPandas:
             raise ImportError(fullname)
 
 
+def _print_remarks() -> None:
+    say_once, show_warning = cache(remark), warnings.showwarning
+
+    def show(message: Any, category: type[Warning], *details: Any) -> None:
+        say_once(str(message)) if category is Remark else show_warning(message, category, *details)
+
+    warnings.simplefilter("always", Remark)
+    warnings.showwarning = show  # type: ignore[assignment]
+
+
 def main() -> None:
     # Start-up is most of a short run: no pool of BLAS threads, and no collecting of the modules.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -85,6 +99,9 @@ def main() -> None:
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:  # The caller has closed it.
             setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
+    sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    protect_what_is_read()
+    _print_remarks()
     try:
         status = commands(prog_name="rulelang", standalone_mode=False)
         sys.stdout.flush()
@@ -113,5 +130,9 @@ def main() -> None:
     if status == UNUSABLE:
         # What could not be written must not be tried again, with a traceback, at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    if any(thread.daemon for thread in threading.enumerate()) and "z3" in sys.modules:
+        # A solver that would not stop is still running, and an orderly exit would crash under it.
+        sys.stderr.flush()
+        os._exit(status or 0)
     gc.freeze()
     sys.exit(status)

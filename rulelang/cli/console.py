@@ -1,11 +1,10 @@
 """What all commands share: reading rules and facts, and printing results, remarks and progress."""
 
 import json
-import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import wraps
+from functools import reduce, wraps
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,8 @@ import click
 
 from rulelang import limits
 from rulelang.errors import counted, printable
-from rulelang.files import failing_as, is_same_file, replacing, text_of
+from rulelang.files import failing_as, replacing, text_of
+from rulelang.files import refuse_to_overwrite as refuse_to_overwrite
 from rulelang.rulebase import RuleBase, load, loads
 from rulelang.tables.source import TableFile
 
@@ -45,29 +45,52 @@ temperature_option = click.option(
 set_option = click.option(
     "--set", "facts", multiple=True, metavar="NAME=VALUE", help="Give an input of one case."
 )
-sheet_option = click.option("--sheet", metavar="NAME", help="The worksheet to read.")
-decimal_option = click.option(
-    "--decimal",
-    type=click.Choice([".", ","]),
-    help="The decimal mark, for a table that does not show it.",
-)
 encoding_option = click.option(
-    "--encoding", metavar="NAME", help="Of a table that is not Unicode or Windows-1252."
+    "--encoding", metavar="NAME", help="Of a file that is not Unicode or Windows-1252."
 )
+
+
+_READING_OPTIONS = {
+    "sheet": click.option("--sheet", metavar="NAME", help="The worksheet to read."),
+    "decimal": click.option(
+        "--decimal",
+        type=click.Choice([".", ","]),
+        help="The decimal mark, for a table that does not show it.",
+    ),
+    "encoding": encoding_option,
+    "footer": click.option(
+        "--footer", type=click.IntRange(0), metavar="N", help="The last N rows are not data."
+    ),
+    "na": click.option(
+        "--na",
+        multiple=True,
+        metavar="WORDS",
+        callback=lambda _, __, given: tuple(word for each in given for word in each.split(",")),
+        help="Cells that mean missing, with commas between them.",
+    ),
+}
 
 
 def table_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Adds --sheet, --decimal and --encoding, and makes `TableFile`s of `table` or `tables`."""
+    """Adds the options for reading tables, and makes `TableFile`s of `table` or `tables`.
+
+    A command that has a parameter `reading` gets the options themselves there.
+    """
 
     @wraps(command)
-    def described(sheet: str | None, decimal: Any, encoding: str | None, **options: Any) -> Any:
+    def described(**options: Any) -> Any:
+        reading = {name: options.pop(name) for name in _READING_OPTIONS}
         if options.get("table"):
-            options["table"] = TableFile(options["table"], sheet, decimal, encoding)
+            options["table"] = TableFile(options["table"], **reading)
         if "tables" in options:
-            options["tables"] = [TableFile(t, sheet, decimal, encoding) for t in options["tables"]]
+            options["tables"] = [TableFile(each, **reading) for each in options["tables"]]
+        if "reading" in command.__annotations__:
+            options["reading"] = reading
         return command(**options)
 
-    return sheet_option(decimal_option(encoding_option(described)))
+    return reduce(
+        lambda inner, option: option(inner), reversed(_READING_OPTIONS.values()), described
+    )
 
 
 def load_rules(file: str) -> RuleBase:
@@ -93,11 +116,6 @@ def case_of(facts: Iterable[str], inputs: Iterable[str]) -> dict[str, str]:
     return case
 
 
-def refuse_to_overwrite(output: str, *inputs: str | os.PathLike[str]) -> None:
-    if output != "-" and any(is_same_file(output, each) for each in inputs):
-        raise click.UsageError(f"-o would write over {output}, which this command reads")
-
-
 def _safe(text: str) -> str:
     return "\n".join(map(printable, text.split("\n")))
 
@@ -114,7 +132,7 @@ def emit_json(document: object, output: str = "-") -> None:
 def write(text: str, output: str) -> None:
     if output == "-":
         with failing_as("write", "standard output"):
-            sys.stdout.buffer.write(text.encode(sys.stdout.encoding, "backslashreplace"))
+            sys.stdout.buffer.write(text.encode(errors="backslashreplace"))
             sys.stdout.buffer.flush()
         return
     with replacing(Path(output)) as file:

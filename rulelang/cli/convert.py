@@ -24,16 +24,25 @@ from rulelang.files import text_of
     is_flag=True,
     help="Declare the inputs' ranges and drop the outputs' defaults, so that check finds gaps.",
 )
-def convert(file: str, output: str, dialect: str | None, block: str | None, strict: bool) -> None:
+@console.encoding_option
+def convert(
+    file: str,
+    output: str,
+    dialect: str | None,
+    block: str | None,
+    strict: bool,
+    encoding: str | None,
+) -> None:
     """Turn a fuzzy system in FLL, FIS or FCL into rules."""
     from rulelang import conversion
 
-    console.refuse_to_overwrite(output, file)
     if file == "-":
-        text = text_of(sys.stdin.buffer, "standard input", limits.FILE_CHARACTERS)
+        text = text_of(sys.stdin.buffer, "standard input", limits.FILE_CHARACTERS, encoding)
         result = conversion.convert_source(Source("<stdin>", text), dialect, block, strict)
     else:
-        result = conversion.convert(file, dialect=dialect, block=block, strict=strict)
+        result = conversion.convert(
+            file, dialect=dialect, block=block, strict=strict, encoding=encoding
+        )
     for note in result.notes:
         console.remark(str(note))
     console.write(result.text, output)

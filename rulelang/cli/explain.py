@@ -47,7 +47,6 @@ def explain(
         raise click.UsageError("to explain a row of a table, give --table TABLE --row N")
     if not files:
         raise click.UsageError("give a rule FILE")
-    console.refuse_to_overwrite(output, *files, *filter(None, [table]))
     bases = {file: console.load_rules(file) for file in files}
     inputs = {name: each for rules in bases.values() for name, each in rules.inputs.items()}
     case: dict[str, object] = dict(console.case_of((*facts, *more_facts), inputs))

@@ -1,5 +1,6 @@
 """`rulelang fmt`."""
 
+import io
 import sys
 
 import click
@@ -9,7 +10,7 @@ from rulelang.analysis.layout import format_file, format_text
 from rulelang.cli import console
 from rulelang.cli.check import annotation, format_option, rule_files, show_diagnostic
 from rulelang.errors import RuleError, RulelangError, counted
-from rulelang.files import text_of
+from rulelang.files import saved_like, text_of
 
 
 @click.command()
@@ -45,8 +46,9 @@ def fmt(files: tuple[str, ...], only_check: bool, style: str) -> int:
 
 
 def _filter(only_check: bool) -> bool:
-    text = text_of(sys.stdin.buffer, "standard input", limits.FILE_CHARACTERS)
+    original = sys.stdin.buffer.read(limits.FILE_CHARACTERS + 1)
+    text = text_of(io.BytesIO(original), "standard input", limits.FILE_CHARACTERS)
     printed = format_text(text, name="<stdin>")
     if not only_check:
-        sys.stdout.buffer.write(printed.encode())
+        sys.stdout.buffer.write(saved_like(original, printed, "standard input"))
     return printed != text

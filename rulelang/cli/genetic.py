@@ -11,7 +11,7 @@ import click
 from rulelang.cli import console
 from rulelang.cli.learning import seed_option
 from rulelang.errors import FileError, printable
-from rulelang.files import replacing
+from rulelang.files import is_same_file, replacing, saved_like
 from rulelang.syntax import tree
 
 _SECONDS_ON_A_TERMINAL, _SECONDS_IN_A_LOG = 0.1, 5.0
@@ -43,7 +43,6 @@ _BATCH = 100_000
 @console.table_options
 def tune(file: str, table: Any, output: str, **options: Any) -> None:
     """Evolve the fuzzy sets to fit a table. Only numbers change; Ctrl-C keeps the best so far."""
-    from rulelang.learn.genetic.saving import saved_like
     from rulelang.learn.genetic.tuning import evolve
 
     report = options["report"]
@@ -58,15 +57,17 @@ def tune(file: str, table: Any, output: str, **options: Any) -> None:
             reason = "it is a folder" if path.is_dir() else "there is no such folder"
             raise FileError(f"cannot write {path}: {reason}")
     rules = console.load_rules(file)
+    in_place = is_same_file(output, file)
+    for path in filter(None, (report, None if in_place else output)):
+        console.refuse_to_overwrite(path)
     original = Path(file).read_bytes() if file != "-" and Path(file).is_file() else b""
     progress = _progress(options["generations"])
     tuned = evolve(rules, table, remark=console.remark, progress=progress, **options)
-    saved = saved_like(original, tuned.text)
     if output == "-":
-        sys.stdout.buffer.write(saved)
+        console.write(tuned.text, output)
         return
-    with replacing(Path(output)) as target:
-        target.write(saved)
+    with replacing(Path(output), in_place) as target:
+        target.write(saved_like(original, tuned.text, file))
     uses = (each for each in rules.file.statements if isinstance(each, tree.Use))
     moved = rules.folder and Path(output).resolve().parent != rules.folder.resolve()
     if moved and any(not str(each.path.value).startswith("std/") for each in uses):
@@ -109,11 +110,10 @@ def sample(file: str, rows: int, proportions: str | None, seed: int, output: str
     from rulelang.learn.genetic import sampling
     from rulelang.tables.writer import create_table
 
-    console.refuse_to_overwrite(output, file)
     shares = None if proportions is None else _proportions(proportions)
     table = sampling.sample(console.load_rules(file), rows, proportions=shares, seed=seed)
     columns = [pa.array(each, mask=each != each) for each in table.values()]
-    with create_table(output, list(table), [each.type for each in columns]) as writer:
+    with create_table(output, pa.table(columns, list(table)).schema) as writer:
         for start in range(0, rows, _BATCH):
             writer.write(writer.prepare([each[start : start + _BATCH] for each in columns]))
 

@@ -1,6 +1,7 @@
 """`rulelang run`: a table through the network, or one case through the interpreter."""
 
 import sys
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -9,6 +10,7 @@ from rulelang.circuit import Status
 from rulelang.cli import console
 from rulelang.errors import counted
 from rulelang.rulebase import RuleBase
+from rulelang.spelling import fold
 
 if TYPE_CHECKING:
     from rulelang.batch import Summary
@@ -35,14 +37,12 @@ if TYPE_CHECKING:
     help="At a bad cell, stop or mark the row and go on.",
 )
 @click.option("--why", is_flag=True, help="Add each result's status and deciding rules.")
-@console.sheet_option
-@console.decimal_option
-@console.encoding_option
 @click.option(
     "--scheduler", metavar="ADDRESS", help="Share the tables among this Dask scheduler's workers."
 )
 @console.network_option
 @console.temperature_option
+@console.table_options
 def run(
     file: str,
     arguments: tuple[str, ...],
@@ -51,9 +51,10 @@ def run(
     as_json: bool,
     network: str,
     temperature: float,
+    reading: dict[str, Any],
     **options: Any,
 ) -> None:
-    """Infer every row of TABLE (CSV, TSV, Parquet, JSON Lines or xlsx), or one case.
+    """Infer every row of TABLE (CSV, Parquet, Feather, JSON or a workbook), or one case.
 
     Several tables, a folder or a pattern go to one table, or with -o FOLDER/ to a file each.
     """
@@ -66,19 +67,15 @@ def run(
         raise click.UsageError("--json is for one case; for JSON Lines use -o FILE.jsonl")
     if (file, *arguments).count("-") > 1:
         raise click.UsageError("standard input can be read only once")
-    console.refuse_to_overwrite(output, file)
     rules = console.load_rules(file)
     rules = rules.with_network(network, temperature)
     if is_case:
-        _run_case(
-            rules,
-            console.case_of((*facts, *arguments), rules.inputs),
-            options["goals"],
-            output,
-            as_json,
-        )
+        given = console.case_of((*facts, *arguments), rules.inputs)
+        gaps = set(map(fold, reading["na"]))
+        case = {name: "" if fold(text) in gaps else text for name, text in given.items()}
+        _run_case(rules, case, options["goals"], output, as_json)
     else:
-        _run_tables(rules, arguments, output, options)
+        _run_tables(rules, arguments, output, options | reading)
 
 
 def _run_case(
@@ -108,7 +105,8 @@ def _run_tables(
 ) -> None:
     from rulelang.batch import run_file
     from rulelang.cluster.files import run_files
-    from rulelang.cluster.places import is_one_file, is_plural
+    from rulelang.cluster.places import is_plural
+    from rulelang.tables.folders import is_one_file
 
     scheduler = options.pop("scheduler")
     is_single = len(tables) == 1 and is_one_file(tables[0]) and not is_plural(output)
@@ -130,7 +128,6 @@ def _summary_text(summary: "Summary") -> str:
     remarks = [counted(summary.rows, "row") + f" in {summary.files:,} files" * (summary.files > 1)]
     remarks += [f"{summary.errors:,} marked with an error"] * bool(summary.errors)
     remarks += [f"{counted(count, what)} left out" for what, count in summary.left_out.items()]
-    remarks += ["read as Windows-1252 (--encoding names another)"] * summary.is_guessed
     lines = [", ".join(remarks)]
     for name, counts in summary.statuses.items():
         if counts.total() > counts[Status.DECIDED]:
@@ -138,4 +135,6 @@ def _summary_text(summary: "Summary") -> str:
                 f"{name}: "
                 + ", ".join(f"{counts[each]:,} {each}" for each in Status if counts[each])
             )
+        causes = ((text, n) for (of, text), n in summary.causes.most_common() if of == name)
+        lines += [f"  in {counted(count, 'row')}, {text}" for text, count in islice(causes, 5)]
     return "\n".join(lines)

@@ -45,8 +45,9 @@ def test(
         if Path(file).suffix.lower() in testing.TABLE_SUFFIXES:
             raise click.UsageError(f"{file} is a table; give it as --table {file}")
     paths, status = rule_files(files), 0
-    if junit:
-        console.refuse_to_overwrite(junit, *paths, *tables)
+    if junit:  # A file with mistakes ends before its tables are read.
+        beside = (table for path in paths for table in testing.tables_beside(path))
+        console.refuse_to_overwrite(junit, *tables, *beside)
     suites: dict[str, list[testing.Trial] | RulelangError] = {}
     say = console.remark if junit == "-" else console.emit
     for file in paths:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,10 +11,13 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from rulelang.batch import Options, Summary, open_run, run_file
-from rulelang.cluster.places import staging, tables_in, targets_of
+from rulelang.cluster.places import staging, targets_of
 from rulelang.cluster.workers import connected, in_order
 from rulelang.errors import CaseError, FileError, MissingColumnError, listing
+from rulelang.files import refuse_to_overwrite
 from rulelang.rulebase import RuleBase
+from rulelang.tables.folders import tables_in
+from rulelang.tables.source import TableFile, as_table_file
 from rulelang.tables.writer import create_table
 
 # Tasks in hand for each thread: many where they give back a summary, few where they give rows.
@@ -22,8 +26,8 @@ _WRITING_AHEAD, _HOLDING_AHEAD = 16, 2
 
 class _Job(NamedTuple):
     name: str
-    path: str
-    """In full for a worker, whose current folder is its own."""
+    source: TableFile
+    """Its path is in full for a worker, whose current folder is its own."""
     options: Options
     target: Path | None = None
 
@@ -32,15 +36,14 @@ class _Job(NamedTuple):
 
 
 class _Part(NamedTuple):
-    headers: list[str]
-    types: list[Any]
+    schema: Any
     batches: Iterable[list[Any]]
     summary: Summary
 
 
 def run_files(
     rules: RuleBase,
-    sources: str | Path | Iterable[str | Path],
+    sources: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
     destination: str | Path = "-",
     *,
     scheduler: Any = None,
@@ -52,11 +55,15 @@ def run_files(
     A destination that is a folder, or has a `*` for each table's name, gets a file for each table;
     any other gets all the rows, in order. `scheduler` is a Dask scheduler's address, or a client.
     """
-    tables = tables_in([sources] if isinstance(sources, str | Path) else sources)
+    running = Options(**{key: options.pop(key) for key in Options._fields if key in options})
+    listed = [sources] if isinstance(sources, str | os.PathLike) else sources
+    files = tables_in(replace(as_table_file(each), **options) for each in listed)
+    tables = list(map(str, files))
     if scheduler is not None and "-" in tables:
         raise FileError("a cluster cannot read standard input; give it files")
     place = str if scheduler is None else os.path.abspath
-    jobs = [_Job(each, place(each), Options(**options)) for each in tables]
+    jobs = [_Job(str(each), replace(each, path=place(each)), running) for each in files]
+    refuse_to_overwrite(destination, *rules.program.files)
     total, places = Summary(files=0), targets_of(tables, str(destination))
     with ExitStack() as stack:
         if places:
@@ -92,7 +99,7 @@ def _naming(job: _Job) -> Iterator[None]:
     try:
         yield
     except MissingColumnError as error:
-        named = _MissingInFile(error.names, error.spare_headers)
+        named = _MissingInFile(*error.args)
         named.file = job.name
         raise named from None
     except CaseError as error:
@@ -106,12 +113,12 @@ def _write(rules: RuleBase, job: _Job) -> Summary:
             f"{job.name}: a worker cannot see the output folder; use one that is shared"
         )
     with _naming(job):
-        return run_file(rules, job.path, job.target, **job.options._asdict())
+        return run_file(rules, job.source, job.target, **job.options._asdict())
 
 
 def _hold(rules: RuleBase, job: _Job) -> _Part:
-    with _naming(job), open_run(rules, job.path, job.options) as run:
-        return _Part(run.headers, run.types, list(run.batches(list)), run.summary)
+    with _naming(job), open_run(rules, job.source, job.options) as run:
+        return _Part(run.schema, list(run.batches(list)), run.summary)
 
 
 def _stream(rules: RuleBase, jobs: Sequence[_Job]) -> Iterator[_Part]:
@@ -122,8 +129,8 @@ def _stream(rules: RuleBase, jobs: Sequence[_Job]) -> Iterator[_Part]:
             yield from batches
 
     for job in jobs:
-        with _naming(job), open_run(rules, job.path, job.options) as run:
-            yield _Part(run.headers, run.types, named(job, run.batches(list)), run.summary)
+        with _naming(job), open_run(rules, job.source, job.options) as run:
+            yield _Part(run.schema, named(job, run.batches(list)), run.summary)
 
 
 def _join(jobs: Sequence[_Job], parts: Iterable[_Part], destination: str | Path) -> Any:
@@ -133,7 +140,7 @@ def _join(jobs: Sequence[_Job], parts: Iterable[_Part], destination: str | Path)
         for job, part in zip(jobs, parts, strict=True):
             if first is None:
                 first = part._replace(batches=())
-                writer = stack.enter_context(create_table(destination, part.headers, part.types))
+                writer = stack.enter_context(create_table(destination, part.schema))
             order = _aligned(first, part, is_typed, partial(_unlike, jobs[0], job))
             for columns in part.batches:
                 writer.write(writer.prepare([columns[i] for i in order]))
@@ -144,16 +151,16 @@ def _aligned(
     first: _Part, part: _Part, is_typed: bool, unlike: Callable[[str], FileError]
 ) -> Sequence[int]:
     """The position in `part` of each of the first part's columns."""
-    order: Sequence[int] = range(len(first.headers))
-    if part.headers != first.headers:
-        positions = {header: i for i, header in enumerate(part.headers)}
-        odd = sorted(positions.keys() ^ set(first.headers))
-        if odd or not len(positions) == len(part.headers) == len(first.headers):
+    order: Sequence[int] = range(len(first.schema.names))
+    if part.schema.names != first.schema.names:
+        positions = {header: i for i, header in enumerate(part.schema.names)}
+        odd = sorted(positions.keys() ^ set(first.schema.names))
+        if odd or not len(positions) == len(part.schema.names) == len(first.schema.names):
             raise unlike(f"their columns ({listing(odd) or 'a name is repeated'})")
-        order = [positions[header] for header in first.headers]
-    for header, kind, i in zip(first.headers, first.types, order, strict=True):
-        if is_typed and kind not in (part.types[i], pa.string()):
-            raise unlike(f"the type of '{header}' ({kind} and {part.types[i]})")
+        order = [positions[header] for header in first.schema.names]
+    for header, kind, i in zip(first.schema.names, first.schema.types, order, strict=True):
+        if is_typed and kind not in (part.schema.types[i], pa.string()):
+            raise unlike(f"the type of '{header}' ({kind} and {part.schema.types[i]})")
     return order
 
 

@@ -1,6 +1,5 @@
-"""Which tables a run reads, and where the results of each go."""
+"""Where the results of each of several tables go."""
 
-import glob
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,14 +7,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from rulelang.errors import FileError
-from rulelang.files import failing_as
+from rulelang.files import failing_as, refuse_to_overwrite
+from rulelang.tables.folders import COMPRESSED_SUFFIXES
 
-# Spreadsheets that can be read but not written.
-_WRITTEN_AS = dict.fromkeys((".xls", ".xlsm", ".xlsb", ".ods"), ".xlsx")
-
-
-def is_one_file(source: str) -> bool:
-    return source == "-" or (os.path.exists(source) and not os.path.isdir(source))
+# Formats that can be read but not written.
+_WRITTEN_AS = dict.fromkeys((".xls", ".xlsm", ".ods"), ".xlsx")
+_WRITTEN_AS |= dict.fromkeys((".feather", ".arrow"), ".parquet")
 
 
 def is_plural(destination: str) -> bool:
@@ -27,30 +24,6 @@ def _is_folder(destination: str) -> bool:
     return destination != "-" and (
         destination.endswith(("/", os.sep)) or os.path.isdir(destination)
     )
-
-
-def tables_in(sources: Iterable[str | Path]) -> list[str]:
-    """A folder or a pattern stands for its files, by name, but not .hidden, _meta or ~$lock."""
-    tables = []
-    for source in map(str, sources):
-        if is_one_file(source):
-            tables.append(source)
-            continue
-        is_folder = os.path.isdir(source)
-        pattern = os.path.join(glob.escape(source), "**") if is_folder else source
-        found = [
-            path
-            for path in sorted(glob.glob(pattern, recursive=True))
-            if os.path.isfile(path) and not Path(path).name.startswith(("_", "~$"))
-            if not is_folder or not os.path.relpath(path, source).startswith("_")
-        ]
-        if not found:
-            reason = "the folder has no files" if is_folder else "No such file or directory"
-            raise FileError(f"cannot read {source}: {reason}")
-        tables += found
-    if not tables:
-        raise FileError("there are no tables to run")
-    return tables
 
 
 def targets_of(tables: Sequence[str], destination: str) -> tuple[Path, list[Path]] | None:
@@ -67,6 +40,7 @@ def targets_of(tables: Sequence[str], destination: str) -> tuple[Path, list[Path
     common = os.path.commonpath([path.parent for path in paths])
     targets: dict[Path, str] = {}
     for table, path in zip(tables, paths, strict=True):
+        path = path.with_suffix("") if path.suffix.lower() in COMPRESSED_SUFFIXES else path
         suffix = _WRITTEN_AS.get(path.suffix.lower(), path.suffix)
         name = pattern.replace("*", path.stem) or path.stem + suffix
         target = path.with_name(name).relative_to(common)
@@ -80,6 +54,7 @@ def targets_of(tables: Sequence[str], destination: str) -> tuple[Path, list[Path
 def _refuse_to_lose(tables: Sequence[str], targets: Iterable[Path]) -> None:
     read = {Path(each).resolve() for each in tables}
     for target in targets:
+        refuse_to_overwrite(target)
         if target.resolve() in read:
             raise FileError(f"{target} is one of the tables to read; choose another output")
 

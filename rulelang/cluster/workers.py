@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
-from rulelang.errors import RulelangError
+from rulelang.errors import COLLECTED_REMARKS, RulelangError, remark
 
 _CONNECT_SECONDS, _WORKER_SECONDS = 10, 120
 
@@ -66,13 +66,15 @@ def in_order(
                 pending.append(client.submit(_try, task, package, each, pure=False, priority=order))
                 submitted += 1
             try:
-                outcome = pending.popleft().result()
+                outcome, remarks = pending.popleft().result()
             except KilledWorker:
                 problem = "every worker that took it died; if it is large, split it"
                 raise RulelangError(f"{job}: {problem}") from None
             except (CancelledError, ImportError, OSError, RuntimeError) as error:
                 hint = "the scheduler and the workers need this same version of rulelang"
                 raise RulelangError(f"{job}: the cluster failed ({error}); {hint}") from None
+            for text in remarks:
+                remark(text)
             if isinstance(outcome, RulelangError):
                 raise outcome
             yield outcome
@@ -81,9 +83,13 @@ def in_order(
             future.release()
 
 
-def _try(task: Callable[..., Any], package: bytes, job: object) -> Any:
+def _try(task: Callable[..., Any], package: bytes, job: object) -> tuple[Any, list[str]]:
     """A user's mistake is a result, so that the cluster does not log it as a crash."""
+    remarks: list[str] = []
+    token = COLLECTED_REMARKS.set(remarks)
     try:
-        return task(unpacked(package), job)
+        return task(unpacked(package), job), remarks
     except RulelangError as error:
-        return error
+        return error, remarks
+    finally:
+        COLLECTED_REMARKS.reset(token)

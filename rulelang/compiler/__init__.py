@@ -23,13 +23,26 @@ def lower(
     free: Collection[Span] = (),
     network: str = "evidence",
     temperature: float = 1.0,
+    *,
+    absent: str | None = None,
+    doubt_gaps: bool = False,
 ) -> Circuit:
-    """Numbers written at the `free` spans become parameters, which are never folded or merged."""
+    """Lower a program to its graph of units.
+
+    Args:
+        program: The checked rule base.
+        free: The spans of the numbers that become parameters, which are never folded or merged.
+        network: Which of `NETWORKS` runs the probabilistic rules.
+        temperature: That of the hypothesis and uncertainty networks.
+        absent: An input that is missing in every case, so that the tests of it fold away.
+        doubt_gaps: Whether a `var` with no rule is unknown, which shows where its gap matters.
+    """
     circuit = Circuit(program, network)
     scope = Scope(circuit, frozenset(free))
+    scope.doubts_gaps = doubt_gaps
     for name, variable in sorted(program.variables.items()):
         if variable.is_input:
-            circuit.inputs[name] = circuit.graph.leaf(name)
+            circuit.inputs[name] = circuit.graph.nan if name == absent else circuit.graph.leaf(name)
             scope.given[name] = circuit.inputs[name].known
         if isinstance(variable.domain, Category) and circuit.is_coded(name):
             for text in variable.domain.by_text:

@@ -47,8 +47,10 @@ def lower_crisp(
         )
         side.beaten |= {claim.rule: beaten[-1] for claim in level if claim.rule}
     # Codes, and written and given numbers, agree only if they are equal.
-    is_exact = scope.circuit.is_coded(variable.name) or all(
-        scope.is_uncomputed(rule.conclusion) for rule in rules
+    is_exact = (
+        not claims
+        or scope.circuit.is_coded(variable.name)
+        or all(scope.is_uncomputed(rule.conclusion) for rule in rules)
     )
     if _are_distinct_constants(claims, is_exact):
         outcome = _Contest(graph, levels, beaten).outcome()
@@ -70,17 +72,6 @@ def _are_distinct_constants(claims: list[Claim], is_exact: bool) -> bool:
         return False
     numbers = sorted(value.payload for value in values)
     return is_exact or not any(same_number(a, b) for a, b in pairwise(numbers))
-
-
-def implied_default(variable: Variable) -> Value | None:
-    """The written default, or false for a bool whose rules all conclude true."""
-    return False if variable.default is None and only_affirms(variable) else variable.default
-
-
-def only_affirms(variable: Variable) -> bool:
-    conclusions = [rule.conclusion for rule in variable.rules]
-    affirmed = all(isinstance(each, Constant) and each.value is True for each in conclusions)
-    return affirmed and bool(conclusions)
 
 
 def alternatives(scope: Scope, variable: Variable, rule: Rule) -> Iterator[tuple[Truth, Unit]]:

@@ -7,7 +7,7 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 from rulelang.circuit import Degree
-from rulelang.compiler.crisp import alternatives, implied_default, only_affirms
+from rulelang.compiler.crisp import alternatives
 from rulelang.compiler.degrees import Grader, aggregate
 from rulelang.compiler.mamdani import defuzzify
 from rulelang.compiler.numbers import tidy
@@ -53,7 +53,7 @@ def lower_fuzzy(scope: Scope, variable: Variable, grader: Grader) -> Outcome:
         verdict = _sugeno(scope, variable, firings)
     else:
         verdict = _strongest(scope, variable, firings)
-    default = implied_default(variable)
+    default = variable.fallback
     fallback = graph.nan if default is None else scope.circuit.code(variable.name, default)
     value = graph.where(settled, graph.where(verdict.fires, verdict.value, fallback), graph.nan)
     no_rule = settled & ~verdict.fires if default is None else graph.false
@@ -148,7 +148,7 @@ def _strongest(scope: Scope, variable: Variable, firings: Sequence[Firing]) -> _
     if variable.choice("aggregation") != "max":
         strengths = {value: _pooled(variable, value, strengths) for value in strengths}
     top = reduce(graph.maximum, strengths.values())
-    if only_affirms(variable):
+    if variable.only_affirmed:
         return _Verdict(graph.where(top > 0.5 + DEGREE_TOLERANCE, 1.0, 0.0), top > 0.0, graph.false)
     leading = [
         (strength >= top * (1 - DEGREE_TOLERANCE), value) for value, strength in strengths.items()

@@ -49,6 +49,7 @@ class Scope:
         """The lets that test a probabilistic variable."""
         self.uncomputed: set[str] = set()
         """The variables and lets that only ever hold a given or a written number."""
+        self.doubts_gaps = False
         self.recipes = Recipes()
         self._bounder = Bounder(self.recipes, self.graph, lambda unit: unit)
         self._free = free

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TypeAlias
 
 from rulelang.circuit import Fault, Workings
-from rulelang.compiler.crisp import implied_default, lower_crisp
+from rulelang.compiler.crisp import lower_crisp
 from rulelang.compiler.degrees import Grader, tests_belief
 from rulelang.compiler.fuzzy import lower_fuzzy
 from rulelang.compiler.numbers import same
@@ -60,8 +60,8 @@ def _lower(scope: Scope, variable: Variable, believe: Believer) -> tuple[Outcome
         outcome = believe(scope, variable, grader)
         for rule in variable.rules:  # Of those with one condition, only the first was needed.
             grader.grade(rule.condition)
-    elif variable.role != "input" or variable.rules or variable.default is not None:
-        outcome = lower_crisp(scope, variable, variable.rules, implied_default(variable))
+    elif variable.role != "input" or variable.rules or variable.fallback is not None:
+        outcome = lower_crisp(scope, variable, variable.rules, variable.fallback)
     if outcome and variable.overrides:
         # An undecided override rules nothing out: it may yet leave the value to the other rules.
         override = replace(lower_crisp(scope, variable, variable.overrides, None), is_code=None)
@@ -81,6 +81,11 @@ def _lower(scope: Scope, variable: Variable, believe: Believer) -> tuple[Outcome
         if variable.is_input and not variable.concluded:
             scope.recipes.add_input(outcome.value, variable.domain)
     assert outcome
+    if scope.doubts_gaps and variable.role == "var":
+        unknown = Outcome(scope.graph.nan, *[scope.graph.false] * 3, beliefs=outcome.beliefs)
+        outcome = replace(
+            choose(scope.graph, outcome.no_rule, unknown, outcome), strengths=outcome.strengths
+        )
     return _within_domain(scope, variable, outcome)
 
 

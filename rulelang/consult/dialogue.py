@@ -1,6 +1,7 @@
 """A consultation in words: takes a line, and says what follows. It neither prints nor prompts."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TypeVar
 
@@ -9,7 +10,15 @@ from rulelang.consult.lines import COMMANDS, bare, classify, facts_in
 from rulelang.consult.saving import save_case, saved_case, test_statement
 from rulelang.consult.session import Session
 from rulelang.domains import Bool, Category, Value, show
-from rulelang.errors import CaseError, FileError, RulelangError, counted, listing, nearest
+from rulelang.errors import (
+    CaseError,
+    FileError,
+    RulelangError,
+    counted,
+    listing,
+    nearest,
+    suggestion,
+)
 from rulelang.explain import told_once
 from rulelang.explain.asking import why_ask
 from rulelang.explain.nodes import short_place
@@ -23,6 +32,8 @@ class Dialogue:
     def __init__(self, session: Session) -> None:
         self.session = session
         self.ended = False
+        self._queried: set[tuple[str, str]] = set()
+        """The unlisted values that have been asked about, with their inputs."""
 
     def question(self) -> str | None:
         """In the author's words, with the allowed answers."""
@@ -119,6 +130,7 @@ class Dialogue:
         question = self.session.question
         if question is None:
             raise CaseError("no question is open; to take an answer back, type: NAME = unknown")
+        self._confirm_unlisted({question.name: text})
         try:
             self.session.give({question.name: text})
         except CaseError as error:
@@ -127,6 +139,18 @@ class Dialogue:
             hint = f"did you mean '{command}'?" if command else "if you do not know, type: unknown"
             raise CaseError(f"{error}\n{hint}") from None
         return self._progress()
+
+    def _confirm_unlisted(self, facts: Mapping[str, str | None]) -> None:
+        """A slip of the finger is also a value of an open category, so a new one is typed twice."""
+        for name, text in facts.items():
+            variable = self.session.rules.inputs.get(name)
+            typed = name, fold(text or "")
+            if variable and is_unlisted(variable, text) and typed not in self._queried:
+                self._queried.add(typed)
+                values = _values(variable)
+                hint = suggestion(text or "", values, f"the rules name {listing(values)}")
+                message = f"'{text}' is not a listed value of '{name}'; {hint}"
+                raise CaseError(f"{message}\nif you meant it, type it again")
 
     def _unknown(self, _: str) -> str:
         return self._answer(None)
@@ -154,6 +178,7 @@ class Dialogue:
 
     def _set(self, text: str) -> str:
         facts = _required(facts_in(text), "set")
+        self._confirm_unlisted(facts)
         self.session.give(facts)
         early = [
             f"no rule reads '{name}' yet" for name in facts if name not in self.session.rules.inputs
@@ -299,6 +324,18 @@ class Dialogue:
     def _quit(self, _: str) -> str:
         self.ended = True
         return ""
+
+
+def is_unlisted(variable: Variable, answer: object) -> bool:
+    """Whether an answer is a word that the input's open category takes, but does not list."""
+    domain = variable.domain
+    if not isinstance(domain, Category) or not domain.values or domain.numeric:
+        return False
+    try:
+        value = domain.read(answer)
+    except ValueError:
+        return False
+    return value is not None and show(value) not in domain.by_text
 
 
 def _required(argument: Argument | None, command: str) -> Argument:

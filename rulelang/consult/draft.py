@@ -5,7 +5,7 @@ from pathlib import Path
 
 from rulelang import limits
 from rulelang.errors import Diagnostic, FileError, RuleError, Source
-from rulelang.files import read_text, rewrite_text
+from rulelang.files import is_same_file, read_text, replacing, rewrite_text
 from rulelang.rulebase import RuleBase, dumps, loads
 from rulelang.syntax import tree
 from rulelang.syntax.parser import parse
@@ -76,8 +76,18 @@ class Draft:
         uses = (each for each in self.rules.file.statements if isinstance(each, tree.Use))
         if path.parent.resolve() != here.resolve() and any(uses) and not self.open_errors:
             text = dumps(self.rules, path.parent)
-        rewrite_text(path, text)
+        if is_own and path.exists():
+            rewrite_text(path, text)
+        else:
+            self.refuse_to_overwrite(path)
+            with replacing(path, in_place=True) as file:
+                file.write(text.encode())
         self.path, self._saved, self.typed = path, text, []
+
+    def refuse_to_overwrite(self, path: Path) -> None:
+        """Raise if the rules are read from this file."""
+        if any(is_same_file(path, each) for each in (self.path or "", *self.rules.program.files)):
+            raise FileError(f"the rules are read from {path}; choose another name")
 
     def rescue(self, folder: Path) -> Path:
         """Save under a name that no file has."""

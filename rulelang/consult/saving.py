@@ -18,7 +18,8 @@ def save_case(session: Session, path: Path, overwrite: bool) -> None:
     old = saved_case(path) if path.exists() and not overwrite else {}
     if old is None or not old.keys() <= names:
         raise FileError(f"{path} exists and is not a case; rename, or type: save over {path}")
-    with replacing(path) as file:
+    session.draft.refuse_to_overwrite(path)
+    with replacing(path, in_place=True) as file:
         file.write(json.dumps(session.answers, indent=2).encode() + b"\n")
 
 

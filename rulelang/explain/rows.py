@@ -6,7 +6,7 @@ from functools import cache
 
 from rulelang.domains import Value, quoted
 from rulelang.errors import CaseError, counted, listing
-from rulelang.network.headers import locate
+from rulelang.network.headers import account_for_default, locate, remark_on_doubtful
 from rulelang.program import Variable
 from rulelang.spelling import DecimalMark
 
@@ -16,23 +16,33 @@ def case_at(
 ) -> dict[str, Value | None]:
     """Rows are counted from 1, after the header and without blank ones."""
     from rulelang.tables.reader import open_table
+    from rulelang.tables.texts import cells_of
 
     passed = 0
     with open_table(table, inputs) as opened:
         positions = locate(inputs, opened.headers)
         if not positions:
             raise CaseError(f"{table} has no column for any of {listing(inputs, 8)}")
+        for each in (each for each in inputs.values() if each.name not in positions):
+            account_for_default(
+                each, [h for i, h in enumerate(opened.headers) if i not in positions.values()]
+            )
+        case = None
         for batch in opened.batches():
+            # The marks of earlier batches hold for this row, as they do in a run.
+            marks = {name: opened.marks.get(i) for name, i in positions.items()}
             if 0 < (index := row - passed) <= batch.rows:
-                cells = [each[index - 1 : index] for each in batch.columns]
-                cells = [each[0] if isinstance(each, list) else each[0].as_py() for each in cells]
-                return {
-                    name: cell_reader(inputs[name], opened.marks.get(i))(cells[i])
+                own = batch.part(index - 1, index)
+                case = {
+                    name: cell_reader(inputs[name], marks[name])(cells_of(opened.cells(own, i))[0])
                     for name in inputs
                     if (i := positions.get(name)) is not None
                 }
+                break
             passed += batch.rows
-    raise CaseError(f"there is no row {row}: {table} has {counted(passed, 'row')}")
+    if case is None:
+        raise CaseError(f"there is no row {row}: {table} has {counted(passed, 'row')}")
+    return case
 
 
 def cell_reader(variable: Variable, mark: DecimalMark | None) -> Callable[[object], Value | None]:
@@ -40,9 +50,13 @@ def cell_reader(variable: Variable, mark: DecimalMark | None) -> Callable[[objec
 
     def read(cell: object) -> Value | None:
         try:
-            return variable.domain.read(cell, mark)
+            value = variable.domain.read(cell, mark)
         except ValueError as reason:
             raise CaseError(f"'{variable.name}': {quoted(cell)} {reason}") from None
+        could_hold = getattr(variable.domain, "could_hold", None)
+        if value is None and isinstance(cell, str) and could_hold and could_hold(cell):
+            remark_on_doubtful(variable.name, {cell.strip(): None})
+        return value
 
     read_text = cache(read)
     return lambda cell: read_text(cell) if isinstance(cell, str) else read(cell)

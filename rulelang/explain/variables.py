@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterable, Mapping
 
 from rulelang.circuit import Status
-from rulelang.compiler.crisp import only_affirms
 from rulelang.domains import Bool, Range, Value, show
 from rulelang.errors import counted, listing
 from rulelang.explain.conditions import Conditions
@@ -169,7 +168,7 @@ class Rules:
         if not counting and ("collect" not in variable.options or variable.default is not None):
             return f"no rule applies, so it is {brief(value)} by default"
         if not isinstance(value, float) or not isinstance(domain, Range):
-            if is_fuzzy and only_affirms(variable):
+            if is_fuzzy and variable.only_affirmed:
                 return f"the strength is {'above' if value else 'not above'} 0.5"
             return f"{show(value)} has the greatest strength" * is_fuzzy
         is_clamped = domain.clamp and value in (domain.low, domain.high)

@@ -245,8 +245,8 @@ def _term(text: Text, name: str, span: Span, shape: Word, written: Word, dialect
     kind, order = _MATLAB_SHAPES[key]
     if order is None:
         return Term(name, span, kind, tuple(numbers))
-    # Early versions of MATLAB pad every list with zeros; fuzzylite may add a height.
-    extra = numbers[len(order) :] if any(numbers[len(order) :]) else []
+    # MATLAB ignores spare numbers, and its early versions pad with zeros; fuzzylite adds a height.
+    extra = numbers[len(order) :] if any(numbers[len(order) :]) and dialect != MATLAB else []
     if len(numbers) < len(order) or len(extra) > (dialect == FUZZYLITE):
         message = f"{shape.text} takes {counted(len(order), 'number')}, not {len(numbers)}"
         raise broken(written.span, message, "mend the list")

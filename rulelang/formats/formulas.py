@@ -60,6 +60,11 @@ def _nonzero(a: Expression) -> Expression:
     return call("ceil", call("min", 1, call("abs", a)))
 
 
+def equality(name: str, formula: Expression) -> Expression:
+    """1 where a variable equals a formula, and 0 elsewhere."""
+    return infix(1, "-", _nonzero(infix(name, "-", formula)))
+
+
 def _remainder(a: Expression, b: Expression) -> Expression:
     ratio = infix(a, "/", b)
     whole = infix(call("floor", call("max", ratio, 0)), "+", call("ceil", call("min", ratio, 0)))

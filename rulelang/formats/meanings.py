@@ -6,6 +6,7 @@ from collections.abc import Collection
 from rulelang import arithmetic
 from rulelang.errors import RuleError
 from rulelang.formats import methods, terms
+from rulelang.formats.formulas import equality
 from rulelang.formats.system import (
     FUZZYLITE,
     IEC,
@@ -91,6 +92,9 @@ class Meanings:
             self._take_formula(term, terms.as_number(term, self._inputs))
         elif terms.is_fixed(term) and (self.method or not terms.is_valley(term)):
             self.values[term.name] = self._set(term)
+        elif self.method is None and term.formula and self._system.dialect == IEC:
+            # jFuzzyLogic's FUNCTION is a singleton at the formula's value, not a membership.
+            self._take_formula(term, equality(self.variable.name, term.formula))
         elif self.method is None:
             self._take_formula(term, terms.as_degree(term, self.variable.name, self._inputs))
         else:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic_core import SchemaValidator, core_schema
 
+from rulelang.decimals import LARGEST_WHOLE
 from rulelang.domains import Bool, Domain, Range, Value, quoted, show
 from rulelang.errors import CaseError, listing, suggestion
 from rulelang.program import Program, Variable
@@ -42,7 +43,10 @@ def _schema(domain: Domain) -> core_schema.CoreSchema:
     """The values that are clean already."""
     if isinstance(domain, Bool):
         return core_schema.bool_schema(strict=True)
-    number = core_schema.float_schema(strict=True, allow_inf_nan=False)
+    # A longer whole number may not fit a float, which the domain's reader finds out.
+    number = core_schema.float_schema(
+        strict=True, allow_inf_nan=False, gt=-LARGEST_WHOLE, lt=LARGEST_WHOLE
+    )
     # Even when strict, pydantic takes whatever has a __float__, such as a float32 or np.True_.
     plain = core_schema.is_instance_schema((float, int))
     if isinstance(domain, Range):

@@ -1,16 +1,17 @@
 """Reads a column of any library into the floats that the units work on, checking every cell."""
 
-import re
 import sys
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from rulelang.domains import Bool, Domain, Range, quoted, show
+from rulelang.decimals import LARGEST_WHOLE
+from rulelang.domains import Bool, Category, Domain, Range, quoted, show
 from rulelang.network.machine import Column
-from rulelang.spelling import CURRENCY, DecimalMark, Percent
+from rulelang.spelling import DecimalMark, Percent, currency_of
 
 _BAD = np.inf
 _FEW_VALUES = 16
@@ -25,6 +26,8 @@ class Encoded(NamedTuple):
     complete: bool
     faults: dict[int, str]
     """What is wrong with each bad cell, by row."""
+    doubtful: Mapping[str, int] = {}
+    """How many cells have each word that was taken as missing, but could be a value."""
 
 
 class _Positions(dict[Any, int]):
@@ -45,12 +48,15 @@ class _Positions(dict[Any, int]):
 class Encoder:
     """Each distinct cell is read once, by its domain. `codes` grows by the new values met."""
 
-    def __init__(self, domain: Domain, codes: dict[str, float], mark: DecimalMark | None) -> None:
+    def __init__(
+        self, domain: Domain, codes: dict[str, float], mark: DecimalMark | None, currency: str = ""
+    ) -> None:
         self._domain = domain
         self._codes = codes
         self._given_mark = self._mark = mark
-        self._currency = ""
+        self._currency = currency
         self._reasons: dict[str, str] = {}
+        self._doubtful: Counter[str] = Counter()
 
     def encode(self, column: Any, most_faults: int | None) -> Encoded:
         arrow, self._mark = sys.modules.get("pyarrow"), self._given_mark
@@ -72,15 +78,22 @@ class Encoder:
         low, high = -sys.float_info.max, sys.float_info.max
         if isinstance(self._domain, Range) and self._domain.bounded and not self._domain.clamp:
             low, high = self._domain.low, self._domain.high
-        if not len(numbers) or (numbers.min() >= low and numbers.max() <= high):
+        # Only a number this large can have lost digits on its way to a float.
+        sure_low, sure_high = max(low, 1 - LARGEST_WHOLE), min(high, LARGEST_WHOLE - 1)
+        if not len(numbers) or (numbers.min() >= sure_low and numbers.max() <= sure_high):
             return Encoded(numbers, True, {})
+        large = np.flatnonzero((np.abs(numbers) >= LARGEST_WHOLE) & np.isfinite(numbers))
+        if len(large) and getattr(getattr(column, "dtype", None), "kind", "") != "f":
+            numbers = numbers.copy()
+            numbers[large] = [self._read(_cell(column, row)) for row in large.tolist()]
         bad = (numbers < low) | (numbers > high)
         if not bad.any():
-            return Encoded(numbers, False, {})
+            return Encoded(numbers, False, {}, self._doubtful)
         faults = {
-            row: self._fault(column[row]) for row in np.flatnonzero(bad)[:most_faults].tolist()
+            row: self._fault(_cell(column, row))
+            for row in np.flatnonzero(bad)[:most_faults].tolist()
         }
-        return Encoded(np.where(bad, np.nan, numbers), False, faults)
+        return Encoded(np.where(bad, np.nan, numbers), False, faults, self._doubtful)
 
     def _read(self, cell: Any) -> float:
         try:
@@ -97,19 +110,23 @@ class Encoder:
         return self._codes.setdefault(show(value), float(len(self._codes)))
 
     def _keep_to_one_currency(self, cell: str) -> None:
-        if found := re.search(CURRENCY, cell, re.IGNORECASE):
-            self._currency = self._currency or found[0]
-            if found[0].lower() != self._currency.lower():
-                raise ValueError(f"is in {found[0]}, but its column is in {self._currency}")
+        if currency := currency_of(cell):
+            self._currency = self._currency or currency
+            if currency.lower() != self._currency.lower():
+                raise ValueError(f"is in {currency}, but its column is in {self._currency}")
 
     def _fault(self, cell: Any) -> str:
-        cell = cell.as_py() if hasattr(cell, "as_py") else cell
         if repr(cell) not in self._reasons:
             self._read(cell)
         return f"{quoted(cell)} {self._reasons.get(repr(cell), f'is outside {self._domain}')}"
 
     def _from_distinct(self, distinct: Sequence[Any], positions: Column) -> Column:
-        return np.array([*map(self._read, distinct), np.nan]).take(positions)
+        numbers = np.array([*map(self._read, distinct), np.nan])
+        if isinstance(self._domain, Category):
+            for position in np.flatnonzero(np.isnan(numbers[:-1])).tolist():
+                if isinstance(cell := distinct[position], str) and self._domain.could_hold(cell):
+                    self._doubtful[cell.strip()] += int(np.count_nonzero(positions == position))
+        return numbers.take(positions)
 
     def _from_objects(self, cells: list[Any]) -> Column:
         if isinstance(self._domain, Range):
@@ -207,6 +224,11 @@ class Encoder:
         numbers, odd = dressed_numbers(column, self._mark, self._currency)
         numbers[odd] = self._from_arrow_distinct(column.filter(odd))
         return numbers  # type: ignore[no-any-return]
+
+
+def _cell(column: Any, row: int) -> Any:
+    cell = column[row]
+    return cell.as_py() if hasattr(cell, "as_py") else cell
 
 
 def _is_text(cell: object) -> bool:

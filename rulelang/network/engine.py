@@ -10,7 +10,7 @@ from rulelang.circuit import Circuit
 from rulelang.errors import CaseError, MissingColumnError, Span, suggestion
 from rulelang.network.columns import Encoded, Encoder
 from rulelang.network.frames import Answers
-from rulelang.network.headers import locate
+from rulelang.network.headers import account_for_default, locate, remark_on_doubtful
 from rulelang.network.machine import Column, evaluate
 from rulelang.network.plan import Plan
 from rulelang.network.population import Populations
@@ -63,9 +63,11 @@ class Engine:
             for name in self.needs(roots)
             if name not in positions and name not in missing
         ]
+        spare = [str(header) for i, header in enumerate(headers) if i not in positions.values()]
         if lacking := [each.name for each in absent if each.default is None and not each.concluded]:
-            spare = [str(header) for i, header in enumerate(headers) if i not in positions.values()]
             raise MissingColumnError(lacking, spare)
+        for each in absent:
+            account_for_default(each, (h for h in spare if not locate(variables, [h])))
         return positions
 
     def encode(
@@ -74,14 +76,17 @@ class Engine:
         count: int,
         marks: Mapping[str, DecimalMark | None] | None = None,
         most_faults: int | None = 1,
+        currencies: Mapping[str, str] | None = None,
     ) -> Rows:
+        """Whoever reads a table in batches gives its `currencies`, and remarks on the whole."""
         codes, variables = dict(self.circuit.codes), self.circuit.program.variables
-        encoded = {
-            name: Encoder(variables[name].domain, codes, (marks or {}).get(name)).encode(
-                column, most_faults
-            )
-            for name, column in columns.items()
-        }
+        encoded = {}
+        for name, column in columns.items():
+            mark, currency = (marks or {}).get(name), (currencies or {}).get(name, "")
+            encoder = Encoder(variables[name].domain, codes, mark, currency)
+            encoded[name] = encoder.encode(column, most_faults)
+            if currencies is None:
+                remark_on_doubtful(name, encoded[name].doubtful)
         if len(codes) > len(self.circuit.codes):
             self._spell_alike(encoded, list(codes))
         return Rows(count, encoded, codes)

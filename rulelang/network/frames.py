@@ -37,7 +37,7 @@ class Answers(NamedTuple):
 
 class Frame:
     def __init__(self, table: Any) -> None:
-        self._table = table
+        self._table = table = _in_memory(table)
         self._frame = None if isinstance(table, Mapping) else _wrapped(table)
         self.headers: list[Any] = list(table if self._frame is None else _headers(table))
         if self._frame is not None:
@@ -73,13 +73,26 @@ def is_lazy(table: Any) -> bool:
     return hasattr(type(table), "map_partitions") and getattr(table, "ndim", 0) == 2
 
 
+def _in_memory(table: Any) -> Any:
+    """A polars LazyFrame as a DataFrame, and any stream of Arrow batches as an Arrow table."""
+    kind = type(table)
+    if hasattr(kind, "collect") and hasattr(kind, "sink_parquet"):
+        return table.collect()
+    if not hasattr(kind, "__arrow_c_stream__"):
+        return table
+    import narwhals as nw
+    import pyarrow as pa
+
+    return table if nw.dependencies.is_into_dataframe(table) else pa.table(table)
+
+
 def _wrapped(table: Any) -> Any:
     import narwhals as nw
 
     try:
         return nw.from_native(table, eager_only=True)
     except TypeError:
-        kinds = "a dict of columns, or a pandas, polars, Arrow or Dask table"
+        kinds = "a dict of columns, a pandas, polars, Arrow or Dask table, or an Arrow stream"
         raise CaseError(f"a table is {kinds}; this is a {type(table).__name__}") from None
     except nw.exceptions.DuplicateError:
         # pandas and Arrow let names repeat, which matters only if it is an input's.

@@ -1,11 +1,13 @@
 """For each row, the rules that decided a variable, read from the side table."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from rulelang.circuit import STATUSES, Circuit, Status
+from rulelang.compiler.causes import causes_of
 from rulelang.errors import listing
+from rulelang.network.engine import Engine, Rows
 from rulelang.network.frames import Answers
 from rulelang.network.machine import Column
 
@@ -24,8 +26,10 @@ class Reasons:
             dict.fromkeys([*(unit for bits in self._bits for unit in bits), self._given])
         )
 
-    def answers(self, status: Column, columns: Sequence[Column]) -> Answers:
-        """From the columns of `units`. Only a decision or a conflict has reasons."""
+    def answers(
+        self, status: Column, columns: Sequence[Column], causes: Mapping[str, Column]
+    ) -> Answers:
+        """The rules behind a decision or a conflict, from the columns of `units`, or the causes."""
         values = dict(zip(self.units, columns, strict=True))
         flags = [
             values[applies] & ~np.any([values[each] for each in vetoes], axis=0)
@@ -45,4 +49,19 @@ class Reasons:
         has_reasons = np.isin(
             status, [STATUSES.index(Status.DECIDED), STATUSES.index(Status.CONFLICT)]
         )
-        return Answers(np.where(has_reasons, pattern, np.nan), texts)
+        chosen = np.where(has_reasons, pattern, np.nan)
+        for text, rows in reversed(list(causes.items())):
+            chosen[rows] = len(texts)
+            texts.append(text)
+        return Answers(chosen, texts)
+
+
+def causes_by_row(engine: Engine, name: str, status: Column, rows: Rows) -> dict[str, Column]:
+    """The rows that each cause, other than a missing input, leaves unknown."""
+    unknown = np.flatnonzero(status == STATUSES.index(Status.UNKNOWN))
+    causes = causes_of(engine.circuit, name) if len(unknown) else {}
+    if not causes:
+        return {}
+    columns = {n: each._replace(numbers=each.numbers[unknown]) for n, each in rows.columns.items()}
+    bits = engine.evaluate(tuple(causes.values()), Rows(len(unknown), columns, rows.codes), 1)
+    return {text: unknown[each] for text, each in zip(causes, bits, strict=True) if each.any()}

@@ -6,6 +6,7 @@ from typing import Any
 from lark import Token, Transformer
 
 from rulelang.errors import NOWHERE, Span
+from rulelang.spelling import is_padded, loses_digits
 from rulelang.syntax import tree
 from rulelang.syntax.words import unquote
 
@@ -146,7 +147,10 @@ class Builder(Transformer[Token, Any]):
         token, operand = parts
         span = self._at(token).to(operand.span)
         if isinstance(operand, tree.Literal) and isinstance(operand.value, float):
-            return tree.Literal(-operand.value if token == "-" else operand.value, span=span)
+            if token == "+":
+                return replace(operand, span=span)
+            spelling = operand.spelling and f"-{operand.spelling}".removeprefix("--")
+            return tree.Literal(-operand.value, spelling, span=span)
         return self._prefix(parts)
 
     def call(self, parts: Parts) -> tree.Call:
@@ -174,7 +178,9 @@ class Builder(Transformer[Token, Any]):
         return tree.Literal(unquote(parts[0]), span=self._at(parts[0]))
 
     def number(self, parts: Parts) -> tree.Literal:
-        return tree.Literal(float(parts[0]), span=self._at(parts[0]))
+        text = parts[0].value
+        spelling = text if is_padded(text) or loses_digits(text) else ""
+        return tree.Literal(float(text), spelling, span=self._at(parts[0]))
 
     def signed(self, parts: Parts) -> tree.Expression:
         return self.sign([parts[0], self.number(parts[1:])])

@@ -63,6 +63,9 @@ _HABITS = [
 
 def habit(before: str, after: str) -> str | None:
     """The hint for a mistake between these two parts of a line."""
+    head, tail = re.search(r"[\w.]*$", before), re.match(r"(\.?\w+)*", after)
+    if head and tail and re.fullmatch(r"[^\W\d]\w*(\.\d\w*)+", code := head[0] + tail[0]):
+        return f'a code with a dot goes in double quotes: "{code}"'
     for left, right, hint in _HABITS:
         if re.match(right, after, re.IGNORECASE) and re.search(f"(?i)(?:{left})$", before):
             return hint

@@ -1,9 +1,11 @@
 """Text to tree. A file with mistakes is parsed again statement by statement, for one error each."""
 
 import re
+import zlib
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
+from pathlib import Path
 from threading import Lock
 from typing import NamedTuple
 
@@ -65,10 +67,23 @@ def parse(source: Source) -> Parsed:
 def _lark() -> Lark:
     grammar = shipped("grammars").joinpath("rules.lark").read_text("utf-8")
     # Lark's default cache is a pickle in the shared temporary folder, where anyone could plant one.
-    tables: str | bool = False
+    build = partial(Lark, grammar, parser="lalr", transformer=_BUILDER)
     with suppress(OSError):
-        tables = str(user_cache_path("rulelang", ensure_exists=True) / "rules.lalr")
-    return Lark(grammar, parser="lalr", transformer=_BUILDER, cache=tables)
+        folder = user_cache_path("rulelang", ensure_exists=True)
+        tables, checksum = folder / "rules.lalr", folder / "rules.crc"
+        # A damaged pickle can still load, and then parse wrongly.
+        stated = checksum.read_bytes() if checksum.exists() else b""
+        if tables.exists() and _checksum(tables) != stated:
+            tables.unlink()
+        parser = build(cache=str(tables))
+        if (actual := _checksum(tables)) != stated:
+            checksum.write_bytes(actual)
+        return parser
+    return build()
+
+
+def _checksum(path: Path) -> bytes:
+    return b"%08x" % zlib.crc32(path.read_bytes())
 
 
 def _statements(span: Span) -> list[tree.Statement]:

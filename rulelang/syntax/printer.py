@@ -270,8 +270,8 @@ def _unbracketed(node: tree.Expression) -> str:
             return quote(text, "`") if backticked else print_name(text)
         case tree.Literal(str(text)):
             return quote(text, '"')
-        case tree.Literal(float(number)):
-            return number_text(number)
+        case tree.Literal(float(number), spelling):
+            return spelling or number_text(number)
         case tree.Literal(value):
             return "unknown" if value is None else str(value).lower()
         case tree.Call(function, arguments):

@@ -1,7 +1,8 @@
 """The syntax tree: what was written and where. Spans never count in equality."""
 
-from dataclasses import dataclass, field
-from typing import TypeAlias
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, TypeAlias
 
 from rulelang.errors import NOWHERE, Span
 
@@ -22,6 +23,8 @@ class Literal(Node):
     """A number, a quoted string, `true`, `false`, or `unknown` (None)."""
 
     value: float | str | bool | None
+    spelling: str = ""
+    """A number as it was written, where its value alone would lose zeros or digits."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -168,3 +171,13 @@ def children(node: Expression) -> tuple[Expression, ...]:
         case AtLeast():
             return node.terms
     return ()
+
+
+def replaced(node: Any, by_span: Mapping[Span, Expression]) -> Any:
+    """A node or a tuple of them, with each expression that has one of these spans replaced."""
+    if isinstance(node, Literal | Infix) and node.span in by_span:
+        return by_span[node.span]
+    if isinstance(node, Node):
+        parts = {each.name: getattr(node, each.name) for each in fields(node)}
+        return type(node)(**{name: replaced(part, by_span) for name, part in parts.items()})
+    return tuple(replaced(each, by_span) for each in node) if type(node) is tuple else node

@@ -7,25 +7,22 @@ library's strict reader, which can say on which line a row goes wrong.
 import csv
 import io
 import re
-from collections import Counter
 from collections.abc import Collection, Iterator
 from itertools import chain, islice
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
 from rulelang.errors import FileError, counted
-from rulelang.files import as_text
-from rulelang.tables.footer import footer_rows
 from rulelang.tables.layout import SAMPLE_ROWS, find_header, is_blank
 from rulelang.tables.marks import Marks
-from rulelang.tables.table import BATCH_ROWS, BLANK, FOOTER, TITLE, Batch, Table
+from rulelang.tables.table import BATCH_ROWS, BLANK, TITLE, Batch, Table, schema_of
 
 _SEPARATORS = ",;\t|"
 _SAMPLE_CHARACTERS = 1 << 18
-_SMALLEST_BLOCK, _LARGEST_BLOCK = 1 << 16, 1 << 23
+_LARGEST_BLOCK = 1 << 23
 _LONGEST_CELL = 1 << 26
 _USUAL_CELL_LINES = 200
 _QUOTE, _CR, _LF = b'"\r\n'
@@ -34,20 +31,16 @@ _QUOTE, _CR, _LF = b'"\r\n'
 pa.enable_signal_handlers(False)
 
 
-def read_delimited(
-    file: BinaryIO, name: str, expected: Collection[str], encoding: str | None
-) -> Table:
-    return _Delimited(file, name, expected, encoding).table
+def read_delimited(text: io.TextIOWrapper, name: str, expected: Collection[str]) -> Table:
+    return _Delimited(text, name, expected).table
 
 
 class _Delimited:
-    def __init__(
-        self, file: BinaryIO, name: str, expected: Collection[str], encoding: str | None
-    ) -> None:
+    def __init__(self, text: io.TextIOWrapper, name: str, expected: Collection[str]) -> None:
         csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
-        self._file, self._name, self._expected = file, name, expected
-        self._size = file.seek(0, io.SEEK_END)
-        self._text = as_text(file, encoding=encoding)
+        self._text, self._name = text, name
+        self._size = text.buffer.seek(0, io.SEEK_END)
+        text.seek(0)
         sample = self._read(_SAMPLE_CHARACTERS).removeprefix("\ufeff")
         if "\0" in sample:
             raise UnicodeError
@@ -59,15 +52,11 @@ class _Delimited:
         self._block_size = min(_LARGEST_BLOCK, BATCH_ROWS * (1 + len(sample) // len(lines)))
         headers = rows[index]
         self._named = max(i for i, header in enumerate(headers) if header.strip()) + 1
-        self._cut_short: dict[int, int] = {}
-        self.table = Table(
-            headers,
-            [pa.string()] * len(headers),
-            self._batches,
-            Marks(self._separator),
-            Counter({TITLE: sum(not is_blank(row) for row in rows[bool(stated) : index])}),
-            is_guessed=not encoding and self._text.encoding == "cp1252",
-        )
+        schema = schema_of(headers, [pa.string()] * len(headers))
+        self.table = Table(schema, self._batches, Marks(self._separator), may_have_total=True)
+        above = range(bool(stated), self._line - sum(map(_line_breaks, headers)) - 1)
+        padding = f'{self._separator}"'
+        self.table.left_out.add(TITLE, [i + 1 for i in above if lines[i].strip().strip(padding)])
 
     def _read(self, characters: int) -> str:
         return self._text.read(characters) + self._text.readline()
@@ -96,35 +85,15 @@ class _Delimited:
         return max(options, key=lambda option: option[0])[1]
 
     def _batches(self) -> Iterator[Batch]:
-        def whole() -> Iterator[Batch]:
-            return (each for each, _ in self._blocks())
-
-        headers, left_out = self.table.headers, self.table.left_out
-        for batch, is_last in self._blocks():
-            if is_last:
-                left_out[FOOTER] = footer_rows(
-                    batch, whole, headers, self._expected, self._cut_short
-                )
-                batch = batch.part(0, batch.rows - left_out[FOOTER])
-            for line, cells in self._cut_short.items():
-                if batch.lines is not None and line <= batch.lines[-1]:
-                    raise self._uneven(line, cells)
-            yield batch
-
-    def _blocks(self) -> Iterator[tuple[Batch, bool]]:
-        """From the first row on, each batch and whether it is the last."""
-        (block, position, self._line), is_last = self._start, False
+        block, position, self._line = self._start
         self._text.seek(position)
-        self.table.left_out[BLANK] = 0
-        while not is_last:
-            block += self._read(self._block_size)
-            # The last block takes in what little is left, so that it holds all of a footer.
-            is_last = self._size - self._file.tell() < _SMALLEST_BLOCK
-            block += self._text.read() if is_last else self._rest_of_cell(block)
-            columns, lines = self._regular(block) or self._irregular(block)
+        while block := block + self._read(self._block_size):
+            block += self._rest_of_cell(block)
+            problems: dict[int, str] = {}
+            columns, lines = self._regular(block) or self._irregular(block, problems)
             block = ""
             if len(lines):
-                yield Batch(columns, lines, self._file.tell() / self._size), is_last
+                yield Batch(columns, lines, self._text.buffer.tell() / self._size, problems)
 
     def _rest_of_cell(self, block: str) -> str:
         """The lines that close a quoted cell in which the block ends."""
@@ -134,11 +103,10 @@ class _Delimited:
             quotes += lines[-1].count('"')
         return "".join(lines)
 
-    def _uneven(self, line: int, cells: int) -> FileError:
-        width = len(self.table.headers)
-        problem = f"it has {counted(cells, 'cell')}, but the header has {width}"
+    def _uneven(self, cells: int) -> str:
+        width = len(self.table.schema)
         hint = f"; quote cells that hold {self._separator!r}" if cells > width else ""
-        return FileError(f"{self._name}, line {line}: {problem}{hint}")
+        return f"it has {counted(cells, 'cell')}, but the header has {width}{hint}"
 
     def _regular(self, block: str) -> tuple[list[Any], Any] | None:
         names = [str(position) for position in range(len(self.table.headers))]
@@ -171,11 +139,11 @@ class _Delimited:
         blank = _blank_rows(columns)
         if not len(blank):
             return columns, lines
-        self.table.left_out[BLANK] += len(blank)
+        self.table.left_out.add(BLANK, lines[blank])
         kept = pa.array(np.delete(np.arange(len(lines)), blank))
         return [column.take(kept) for column in columns], np.delete(lines, blank)
 
-    def _irregular(self, block: str) -> tuple[list[Any], Any]:
+    def _irregular(self, block: str, problems: dict[int, str]) -> tuple[list[Any], Any]:
         own = io.StringIO(block, newline="").readlines()
         reader = csv.reader(
             chain(own, iter(self._text.readline, "")), delimiter=self._separator, strict=True
@@ -189,13 +157,11 @@ class _Delimited:
                 problem = 'a quoted cell does not end properly; inside quotes, write " as ""'
                 raise FileError(f"{self._name}, line {line}: {problem}") from None
             if is_blank(row) and not len(row) == width == 1:
-                self.table.left_out[BLANK] += 1
+                self.table.left_out.add(BLANK, [line])
                 continue
             if len(row) != width:
-                if not is_blank(row[width:]):
-                    raise self._uneven(line, len(row))
-                if len(row) < self._named:
-                    self._cut_short[line] = len(row)
+                if len(row) < self._named or not is_blank(row[width:]):
+                    problems[line] = self._uneven(len(row))
                 row = (row + [""] * width)[:width]
             rows.append(row)
             lines.append(line)
@@ -204,6 +170,10 @@ class _Delimited:
             pa.array([cell or None for cell in cells], pa.string())
             for cells in zip(*rows, strict=True)
         ], lines
+
+
+def _line_breaks(cell: str) -> int:
+    return len(re.findall("\r\n|\r|\n", cell))
 
 
 def _last_lines(data: bytes, separator: str) -> Any:

@@ -21,7 +21,8 @@ class Header(NamedTuple):
 
 
 def is_blank(row: Sequence[str]) -> bool:
-    return not "".join(row).strip()
+    # Old Windows programs end a file with Ctrl-Z.
+    return "".join(row).strip() in ("", "\x1a")
 
 
 def find_header(rows: Sequence[Sequence[str]], expected: Collection[str]) -> Header | None:

@@ -1,14 +1,17 @@
-"""The decimal mark of a table's columns of text."""
+"""The decimal mark and the currency of each column of text."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
-from rulelang.spelling import CURRENCY, DIGITS, DecimalMark
+from rulelang.spelling import CURRENCY, DIGITS, DecimalMark, currency_of
 from rulelang.tables.texts import bytes_of, is_text
 
 _GLANCE = 16
+_USUAL: dict[str, DecimalMark] = {";": ",", ",": "."}
+"""Semicolons are what spreadsheets write where the decimal mark is a comma."""
 
 
 class _Evidence(NamedTuple):
@@ -27,21 +30,21 @@ def own_mark(column: Any) -> DecimalMark | None:
 
 
 class Marks(Mapping[int, DecimalMark | None]):
-    """By position. A mark is settled, when asked for, by the first batch whose cells have one.
+    """The decimal marks, by position: as a column shows its own, or else as the separator implies.
 
-    It then holds for the whole column, so that a later cell cannot be read the other way.
+    A mark or a currency is settled, when asked for, by the first batch whose cells have one. It
+    then holds for the whole column, so that a later cell cannot be read another way.
     """
 
     def __init__(self, separator: str = "") -> None:
+        self.separator = separator
         self.stated: DecimalMark | None = None
-        # Semicolons are what spreadsheets write where the decimal mark is a comma.
-        self._usual = {";": ",", ",": "."}.get(separator)
         self._settled: dict[int, DecimalMark] = {}
-        self.look_at([])
+        self._currencies: dict[int, str] = {}
+        self._columns: Sequence[Any] = []
 
     def look_at(self, columns: Sequence[Any]) -> None:
         self._columns = columns
-        self._seen: dict[int, _Evidence] = {}
 
     def __len__(self) -> int:
         return len(self._columns)
@@ -51,40 +54,54 @@ class Marks(Mapping[int, DecimalMark | None]):
 
     def __getitem__(self, position: int) -> DecimalMark | None:
         if position not in self._settled and position < len(self):
-            shown, doubtful, _, doubt = self._evidence(position)
-            own = _agreed(shown)
+            shown, doubtful, _, doubt = _evidence(self._columns[position])
+            own, usual = _agreed(shown), _USUAL.get(self.separator)
             # One 3.5 typed among many such as 1,250 must not make thousands of them.
-            is_thin = doubt > (0.5 if self._usual else 0.8)
-            if is_thin and own and own != self._usual and doubtful - shown:
+            if own and own != usual and doubtful - shown and doubt > (0.5 if usual else 0.8):
                 own = "?"
             if own in (".", ","):
                 self._settled[position] = own
             elif own or doubtful:
-                self._settled[position] = self.stated or own or self._borrowed(doubtful)
+                self._settled[position] = self.stated or own or self._implied(doubtful)
         return self._settled.get(position)
 
-    def _evidence(self, position: int) -> _Evidence:
-        if position not in self._seen:
-            self._seen[position] = _evidence(self._columns[position])
-        return self._seen[position]
-
-    def _borrowed(self, doubtful: frozenset[str]) -> DecimalMark:
-        """For a column of cells such as 1,234: the mark that the other columns agree on."""
-        if self._usual == "." and "," not in doubtful:
+    def _implied(self, doubtful: frozenset[str]) -> DecimalMark:
+        """For cells such as 1,234: the separator's mark, unless other columns contradict it."""
+        usual = _USUAL.get(self.separator, "?" if "," in doubtful else ".")
+        if self.separator == "," and "," not in doubtful:
             return "."
-        others = [each for each in map(self._evidence, self) if each.is_numeric]
-        common = _agreed(frozenset().union(*(each.shown for each in others)))
-        if common is None:
-            return "?" if self._usual or "," in doubtful else "."
-        # Another column's word is too weak to make thousands of what looks like a fraction.
-        return common if common == self._usual or doubtful == {common} else "?"
+        numeric = (each for each in map(_evidence, self._columns) if each.is_numeric)
+        others = frozenset().union(*(each.shown for each in numeric))
+        # Programs write decimal points whatever the separator, so that alone makes no thousands.
+        is_unsupported = usual == "," and "." in doubtful and not others
+        return "?" if others - {usual} or is_unsupported else usual
+
+    def currency(self, position: int) -> str:
+        if not self._currencies.get(position):
+            texts = _texts(self._columns[position])
+            data = bytes_of(texts) if is_text(texts) else b""
+            # Of the characters up to the digits, only $ is a currency.
+            has_signs = b"$" in data or np.frombuffer(data, np.uint8).max(initial=0) > ord("9")
+            self._currencies[position] = _first_currency(texts) if has_signs else ""
+        return self._currencies[position]
 
 
 def _agreed(marks: frozenset[DecimalMark]) -> DecimalMark | None:
     return "?" if len(marks) > 1 else next(iter(marks), None)
 
 
-def _evidence(column: Any) -> _Evidence:
+def _first_currency(texts: Any) -> str:
+    import pyarrow.compute as pc
+
+    amounts = pc.match_substring_regex(
+        texts, f"(?i)(?:{CURRENCY})[^a-z]*[0-9]|[0-9][^a-z]*(?:{CURRENCY})"
+    )
+    first = texts.filter(amounts)[:1].to_pylist()
+    return currency_of(first[0]) if first else ""
+
+
+def _texts(column: Any) -> Any:
+    """The texts of a column of any kind, as one Arrow array."""
     if isinstance(column, list):
         texts = [cell for cell in column if isinstance(cell, str)]
         column = pa.array([cell.encode(errors="replace") for cell in texts], pa.string())
@@ -92,6 +109,11 @@ def _evidence(column: Any) -> _Evidence:
         column = column.combine_chunks()
     if pa.types.is_dictionary(column.type):
         column = column.dictionary
+    return column
+
+
+def _evidence(column: Any) -> _Evidence:
+    column = _texts(column)
     data = bytes_of(column) if is_text(column) else b""
     if b"," not in data:
         if b"." not in data:

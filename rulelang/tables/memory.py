@@ -37,7 +37,7 @@ def read_columns(path: Any, expected: Collection[str] = ()) -> Columns:
         batches = list(table.batches())
     columns = []
     for position in range(len(table.headers)):
-        parts = [batch.columns[position] for batch in batches]
+        parts = [table.cells(batch, position) for batch in batches]
         is_arrow = parts and not isinstance(parts[0], list)
         columns.append(pa.concat_arrays(parts) if is_arrow else list(chain(*parts)))
     table.marks.look_at(columns)

@@ -2,16 +2,25 @@
 
 import datetime
 import json
+from collections.abc import Container
 from contextlib import suppress
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from pydantic_core import to_json
 
 from rulelang.domains import show
-from rulelang.spelling import Percent
+from rulelang.errors import FileError
+from rulelang.spelling import Percent, fold
 
 _PLAIN_TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
+_PLACES = {"s": 0, "ms": 3, "us": 6, "ns": 9}
+_PERIOD = "pandas.period"
+_PERIOD_UNITS = {"Y": "Y", "A": "Y", "M": "M", "D": "D", "h": "h", "H": "h", "min": "m", "T": "m"}
+_PERIOD_UNITS |= {"s": "s", "S": "s", "ms": "ms", "us": "us", "ns": "ns"}
+_WEEKDAYS = ("MON", "TUE", "WED", "THU", "FRI", "SAT", "SUN")
 
 
 def is_text(column: Any) -> bool:
@@ -29,26 +38,56 @@ def bytes_of(texts: Any) -> bytes:
 
 def cell_text(cell: object) -> str | None:
     if isinstance(cell, dict | list):
-        return json.dumps(cell, ensure_ascii=False, default=str)
-    if isinstance(cell, datetime.timedelta) and cell.days >= 0:
-        hours, rest = divmod(cell, datetime.timedelta(hours=1))
-        return f"{hours}{str(rest)[1:]}"
+        return json_text(cell, ", ", ": ")
+    if isinstance(cell, datetime.timedelta):
+        return _duration_text(cell // datetime.timedelta(microseconds=1), 6)
     if isinstance(cell, Percent):  # As 0.25, it would be misread on a scale to 100.
         return f"{cell * 100:.15g}%"
     return None if cell is None else show(cell)
 
 
+def json_text(cell: Any, comma: str = ",", colon: str = ":") -> str:
+    """A cell as JSON, in which a decimal is a number with all its digits."""
+    if isinstance(cell, Decimal) and cell.is_finite():
+        return str(cell)
+    if isinstance(cell, dict):
+        pairs = (f"{json_text(str(k))}{colon}{json_text(v, comma, colon)}" for k, v in cell.items())
+        return f"{{{comma.join(pairs)}}}"
+    if isinstance(cell, list | tuple):
+        return f"[{comma.join(json_text(each, comma, colon) for each in cell)}]"
+    cell = None if cell != cell else cell
+    return to_json(cell, bytes_mode="base64", inf_nan_mode="strings", fallback=str).decode()
+
+
+def _duration_text(ticks: int, places: int) -> str:
+    """Hours, minutes and seconds, from a count of seconds with so many decimal places."""
+    seconds, fraction = divmod(abs(ticks), 10**places)
+    text = f"{'-' * (ticks < 0)}{seconds // 3600}:{seconds // 60 % 60:02}:{seconds % 60:02}"
+    return f"{text}.{fraction:0{places}}" if fraction else text
+
+
 def cells_of(column: Any) -> list[Any]:
+    """Python's own values, or texts for the times that are too fine or too far for those."""
     if isinstance(column, list):
         return column
-    # Python's times stop at microseconds; text keeps the rest.
-    is_fine_time = getattr(column.type, "unit", None) == "ns"
-    return (column.cast(pa.string()) if is_fine_time else column).to_pylist()  # type: ignore[no-any-return]
+    with suppress(OverflowError, pa.ArrowInvalid):
+        is_fine = getattr(column.type, "unit", None) == "ns"
+        return (column.cast(_in_microseconds(column.type)) if is_fine else column).to_pylist()  # type: ignore[no-any-return]
+    return column_text(column).to_pylist()  # type: ignore[no-any-return]
+
+
+def _in_microseconds(kind: Any) -> Any:
+    if pa.types.is_timestamp(kind):
+        return pa.timestamp("us", kind.tz)
+    return pa.duration("us") if pa.types.is_duration(kind) else pa.time64("us")
 
 
 def column_text(column: Any) -> Any:
     if isinstance(column, pa.StringArray):
         return column
+    if not isinstance(column, list) and pa.types.is_duration(column.type):
+        places, ticks = _PLACES[column.type.unit], column.cast(pa.int64()).to_pylist()
+        return pa.array([n if n is None else _duration_text(n, places) for n in ticks], pa.string())
     with suppress(pa.ArrowNotImplementedError, pa.ArrowInvalid, OverflowError):
         typed = _typed(column) if isinstance(column, list) else column
         if typed is not None:
@@ -56,7 +95,46 @@ def column_text(column: Any) -> Any:
             # Arrow would write 12000000000 as 1.2e+10.
             if typed.type != pa.float64() or b"e+" not in bytes_of(texts):
                 return texts
-    return pa.array(list(map(cell_text, cells_of(column))), pa.string())
+    cells = column if isinstance(column, list) else column.to_pylist()
+    return pa.array(list(map(cell_text, cells)), pa.string())
+
+
+def as_shown(column: Any, field: Any) -> Any:
+    """A column of pandas's periods as the texts that pandas writes; any other as it is."""
+    if getattr(field.type, "extension_name", "") == _PERIOD:
+        column, described = column.storage, field.type.__arrow_ext_serialize__()
+    elif (field.metadata or {}).get(b"ARROW:extension:name") == _PERIOD.encode():
+        described = field.metadata[b"ARROW:extension:metadata"]
+    else:
+        return column
+    frequency, coded = json.loads(described)["freq"], column.dictionary_encode()
+    texts = [_period_text(ordinal, frequency) for ordinal in coded.dictionary.to_pylist()]
+    return pa.array(texts, pa.string()).take(coded.indices)
+
+
+def _period_text(ordinal: int, frequency: str) -> str:
+    unit, _, anchor = frequency.lstrip("0123456789").partition("-")
+    if unit == "Q":
+        return f"{1970 + ordinal // 4}Q{ordinal % 4 + 1}"
+    if unit == "W":
+        last = np.datetime64(7 * ordinal + _WEEKDAYS.index(anchor or "SUN") - 10, "D")
+        return f"{last - 6}/{last}"
+    if unit not in _PERIOD_UNITS:
+        raise FileError(f"periods of the frequency {frequency} cannot be read; save them as text")
+    text = str(np.datetime64(ordinal, _PERIOD_UNITS[unit])).replace("T", " ")  # type: ignore[call-overload]
+    return text + ":00" * (_PERIOD_UNITS[unit] == "h")
+
+
+def without_words(column: Any, words: Container[str]) -> Any:
+    """The column, with an empty cell for each whose folded text is one of the words."""
+    if isinstance(column, list):
+        return [None if fold(cell_text(cell) or "") in words else cell for cell in column]
+    coded = column_text(column).dictionary_encode()
+    is_word = pa.array([fold(each) in words for each in coded.dictionary.to_pylist()], pa.bool_())
+    is_empty = is_word.take(coded.indices).fill_null(False).to_numpy(zero_copy_only=False)
+    return (
+        column.take(pa.array(np.arange(len(column)), mask=is_empty)) if is_empty.any() else column
+    )
 
 
 def _typed(cells: list[Any]) -> Any:

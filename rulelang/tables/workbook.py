@@ -1,6 +1,5 @@
 """Workbooks: the sheet that fits, with its cells as a person sees them."""
 
-from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Any, BinaryIO
@@ -15,13 +14,11 @@ from python_calamine import (
 )
 
 from rulelang.errors import FileError, listing, suggestion
-from rulelang.spelling import UNCALCULATED, Percent
-from rulelang.tables.footer import footer_rows
+from rulelang.tables.formatting import readings_of
 from rulelang.tables.layout import SAMPLE_ROWS, Header, find_header
-from rulelang.tables.table import BATCH_ROWS, BLANK, FOOTER, TITLE, Batch, Table
+from rulelang.tables.table import BATCH_ROWS, BLANK, TITLE, Batch, Table, schema_of
 from rulelang.tables.texts import cell_text
 from rulelang.tables.typed import arrow_type
-from rulelang.tables.xlsx import special_cells
 
 
 def read_workbook(file: BinaryIO, name: str, expected: Collection[str], sheet: str | None) -> Table:
@@ -30,14 +27,10 @@ def read_workbook(file: BinaryIO, name: str, expected: Collection[str], sheet: s
         rows: list[list[Any]] = chosen.to_python(skip_empty_area=False, preserve_errors=True)
     except CalamineError as error:
         raise FileError(f"cannot read {name} as a workbook: {error}") from None
-    percentages, formulas = special_cells(file, chosen.name)
-    height, width = len(rows), len(rows[0])
-    for row, column in percentages:
-        if row < height and column < width and type(rows[row][column]) in (int, float):
-            rows[row][column] = Percent(rows[row][column])
-    for row, column in formulas:
-        if row < height and column < width:
-            rows[row][column] = UNCALCULATED
+    width = len(rows[0])
+    for row, column, reading in readings_of(file, name, chosen.name):
+        if row < len(rows) and column < width:
+            rows[row][column] = reading(rows[row][column])
     # A cell that is merged over several rows is the value of each.
     with suppress(MergedCellsNotSupported):
         for (top, left), (bottom, _) in chosen.merged_cell_ranges:
@@ -45,7 +38,7 @@ def read_workbook(file: BinaryIO, name: str, expected: Collection[str], sheet: s
                 for cells in rows[top + 1 : bottom + 1]:
                     if cells.count("") < len(cells):
                         cells[left] = rows[top][left]
-    return _table(rows, header.row, expected)
+    return _table(rows, header.row)
 
 
 def _choose(
@@ -76,7 +69,7 @@ def _choose(
     return fitting[0]
 
 
-def _table(rows: list[list[Any]], header: int, expected: Collection[str]) -> Table:
+def _table(rows: list[list[Any]], header: int) -> Table:
     def has_text(row: list[Any]) -> bool:
         return any(not isinstance(cell, str) or cell.strip() for cell in row)
 
@@ -89,16 +82,11 @@ def _table(rows: list[list[Any]], header: int, expected: Collection[str]) -> Tab
     margin = next(i for i, column in enumerate(columns) if column.count("") < len(column))
     body = Batch([list(map(_cell, column[1:])) for column in columns[margin:]], lines, 0.0)
     headers = [cell_text(_cell(cell)) or "" for cell in rows[header][margin:]]
-    left_out = Counter(
-        {
-            TITLE: sum(map(has_text, rows[:header])),
-            BLANK: len(rows) - header - 1 - len(lines),
-            FOOTER: footer_rows(body, lambda: [body], headers, expected),
-        }
-    )
-    body = body.part(0, body.rows - left_out[FOOTER])
     types = [arrow_type(set(map(type, column))) for column in body.columns]
-    return Table(headers, types, batches, left_out=left_out, is_workbook=True)
+    table = Table(schema_of(headers, types), batches, is_workbook=True, may_have_total=True)
+    table.left_out.add(TITLE, [line for line, row in enumerate(rows[:header], 1) if has_text(row)])
+    table.left_out.add(BLANK, sorted(set(range(header + 2, len(rows) + 1)).difference(lines)))
+    return table
 
 
 def _cell(cell: Any) -> Any:

@@ -6,20 +6,19 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from decimal import Decimal
-from functools import partial, reduce
+from functools import reduce
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
 
 import pyarrow as pa
 import pyarrow.csv
-from pydantic_core import to_json
 
 from rulelang.errors import FileError
 from rulelang.files import failing_as, replacing
 from rulelang.spelling import Percent, fold
 from rulelang.tables.reader import JSON_SUFFIXES
-from rulelang.tables.texts import bytes_of, cell_text, cells_of, column_text
+from rulelang.tables.texts import as_shown, bytes_of, cell_text, cells_of, column_text, json_text
 
 _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL = 1_048_576, 16_384, 32_767
 _SHEET_DIGITS = 15
@@ -31,18 +30,30 @@ _SHEET_FORMATS = {
     Percent: "0.00%",
 }
 # CSV under one of these names would be a file that nothing opens.
-_UNWRITTEN_SUFFIXES = (".xls", ".xlsm", ".xlsb", ".ods", ".feather", ".arrow", ".gz", ".zip")
+_UNWRITTEN_SUFFIXES = (
+    ".xls",
+    ".xlsm",
+    ".xlsb",
+    ".ods",
+    ".feather",
+    ".arrow",
+    ".gz",
+    ".zst",
+    ".zip",
+)
 
 
 class Writer:
     """`prepare` may run on any thread; `write` takes its results in order."""
 
-    def __init__(self, file: BinaryIO, headers: Sequence[str], types: Sequence[Any]) -> None:
-        self._file = file
-        self._headers = headers
-        self._types = types
+    def __init__(self, file: BinaryIO, schema: Any) -> None:
+        self._file, self._schema = file, schema
+        self._headers: list[str] = schema.names
 
     def prepare(self, columns: Sequence[Any]) -> Any:
+        return self._prepare(list(map(as_shown, columns, self._schema)))
+
+    def _prepare(self, columns: Sequence[Any]) -> Any:
         raise NotImplementedError
 
     def write(self, prepared: Any) -> None:
@@ -57,7 +68,7 @@ class _Csv(Writer):
     separator = ","
     _header: Any
 
-    def prepare(self, columns: Sequence[Any]) -> Any:
+    def _prepare(self, columns: Sequence[Any]) -> Any:
         texts, sink = [column_text(column) for column in columns], pa.BufferOutputStream()
         # Arrow quotes all text or none, and with none it refuses a cell that needs quotes.
         with suppress(pa.ArrowInvalid):
@@ -91,7 +102,7 @@ class _Csv(Writer):
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        self._header = self.prepare([[header] for header in self._headers])
+        self._header = self._prepare([[header] for header in self._headers])
         yield
         self.write(b"")
 
@@ -101,20 +112,22 @@ class _Tsv(_Csv):
 
 
 class _JsonLines(Writer):
-    def prepare(self, columns: Sequence[Any]) -> bytes:
-        cells = ([None if cell != cell else cell for cell in cells_of(each)] for each in columns)
-        rows = [dict(zip(self._headers, row, strict=True)) for row in zip(*cells, strict=True)]
-        encode = partial(to_json, bytes_mode="base64", inf_nan_mode="strings", fallback=str)
-        return b"\n".join([*map(encode, rows), b""])
+    def _prepare(self, columns: Sequence[Any]) -> bytes:
+        keys = [f"{json_text(header)}:" for header in self._headers]
+        fields = (
+            [key + json_text(cell) for cell in cells_of(column)]
+            for key, column in zip(keys, columns, strict=True)
+        )
+        return "".join([f"{{{','.join(row)}}}\n" for row in zip(*fields, strict=True)]).encode()
 
 
 class _Parquet(Writer):
     def prepare(self, columns: Sequence[Any]) -> Any:
         arrays = [
             column_text(column) if kind == pa.string() else pa.array(column, kind)
-            for column, kind in zip(columns, self._types, strict=True)
+            for column, kind in zip(columns, self._schema.types, strict=True)
         ]
-        return pa.record_batch(arrays, schema=self._parquet.schema)
+        return pa.record_batch(arrays, schema=self._schema)
 
     def write(self, prepared: Any) -> None:
         self._parquet.write_batch(prepared)
@@ -123,13 +136,12 @@ class _Parquet(Writer):
     def writing(self) -> Iterator[None]:
         from pyarrow.parquet import ParquetWriter
 
-        schema = pa.schema(zip(self._headers, self._types, strict=True))
-        with ParquetWriter(self._file, schema) as self._parquet:
+        with ParquetWriter(self._file, self._schema) as self._parquet:
             yield
 
 
 class _Workbook(Writer):
-    def prepare(self, columns: Sequence[Any]) -> list[tuple[Any, ...]]:
+    def _prepare(self, columns: Sequence[Any]) -> list[tuple[Any, ...]]:
         return list(zip(*map(cells_of, columns), strict=True))
 
     def write(self, prepared: list[tuple[Any, ...]]) -> None:
@@ -168,7 +180,7 @@ class _Workbook(Writer):
             # The same rows give the same bytes.
             book.set_properties({"created": datetime.datetime(2000, 1, 1)})
             # In a column of the usual width, a date shows as ########.
-            for position, kind in enumerate(self._types):
+            for position, kind in enumerate(self._schema.types):
                 if pa.types.is_temporal(kind):
                     self._sheet.set_column(position, position, 19)
             self.write([tuple(self._headers)])
@@ -211,23 +223,23 @@ def unused_name(name: str, taken: Sequence[str], suffix: str = "") -> str:
 
 
 @contextmanager
-def create_table(
-    destination: str | Path, headers: Sequence[str], types: Sequence[Any]
-) -> Iterator[Writer]:
+def create_table(destination: str | Path, schema: Any, in_place: bool = False) -> Iterator[Writer]:
     """A file is replaced only when the block ends without an error."""
     suffix = Path(destination).suffix.lower()
     if suffix in _UNWRITTEN_SUFFIXES:
         raise FileError(f"cannot write {destination}: use .csv, .tsv, .parquet, .jsonl or .xlsx")
-    kind = _WRITERS.get(suffix, _Csv)
+    kind, headers = _WRITERS.get(suffix, _Csv), schema.names
     if kind in (_JsonLines, _Parquet) and len(set(headers)) < len(headers):
         headers, repeated = [], headers
         for header in repeated:
             headers.append(
                 unused_name(header, [*headers, *repeated]) if header in headers else header
             )
-    target = nullcontext(sys.stdout.buffer) if destination == "-" else replacing(Path(destination))
+        schema = pa.schema(map(pa.Field.with_name, schema, headers), schema.metadata)
+    is_piped = destination == "-"
+    target = nullcontext(sys.stdout.buffer) if is_piped else replacing(Path(destination), in_place)
     with failing_as("write", "standard output"), target as file:
-        writer = kind(file, headers, types)
+        writer = kind(file, schema)
         with writer.writing():
             yield writer
         file.flush()
