@@ -141,7 +141,8 @@ def saved_like(original: bytes, text: str, name: object) -> bytes:
     encoding = _UTF_16.get(original[:2]) or encoding_of(io.BytesIO(original)).removesuffix("-sig")
     old = original.decode(encoding)
     ending = re.search("\r\n|\r|\n|$", old)
-    text = "\ufeff" * old.startswith("\ufeff") + text.replace("\n", (ending and ending[0]) or "\n")
+    text = text if "\r" in text else text.replace("\n", (ending and ending[0]) or "\n")
+    text = "\ufeff" * old.startswith("\ufeff") + text.removeprefix("\ufeff")
     try:
         return text.encode(encoding)
     except UnicodeEncodeError as error:

@@ -209,6 +209,8 @@ class _Review:
                     if each in program.variables
                 ):
                     waits = world.graph.true
+                # Where the result has no rule either, its own warning shows the same case.
+                waits &= ~self._version.has_status(name, Status.NO_RULE)
                 read = set(world.leaves_of(self._version.port(name).status, waits))
                 bits[name] = world.graph.all(
                     [waits, *(u.known for u in world.required if u in read)]

@@ -67,12 +67,12 @@ class Dialogue:
         """What is wrong with a line so far, cheaply enough to ask at every key."""
         kind, text = classify(line, self.session.question)
         try:
-            if kind == "answer" and self.session.question:
+            if kind.endswith("answer") and self.session.question:
                 self.session.question.domain.read(text)
             elif kind in ("set", "facts", "what if") and "=" in text:
                 self.session.checked(facts_in(text))
         except ValueError as reason:
-            return f"'{text}' {reason}" if kind == "answer" else str(reason)
+            return f"'{text}' {reason}" if kind.endswith("answer") else str(reason)
         return None
 
     def completions(self, before: str) -> list[str]:
@@ -127,10 +127,14 @@ class Dialogue:
         return ""
 
     def _answer(self, text: str | None) -> str:
+        if question := self.session.question:
+            self._confirm_unlisted({question.name: text})
+        return self._quoted_answer(text)
+
+    def _quoted_answer(self, text: str | None) -> str:
         question = self.session.question
         if question is None:
             raise CaseError("no question is open; to take an answer back, type: NAME = unknown")
-        self._confirm_unlisted({question.name: text})
         try:
             self.session.give({question.name: text})
         except CaseError as error:

@@ -47,7 +47,7 @@ _FACT = re.compile(rf"(?is)\s*({_NAME})\s*(?::?=|\s(?:is|be)\s)(.*)")
 
 class Line(NamedTuple):
     kind: str
-    """`answer`, `statement`, `facts`, `blank`, or a key of COMMANDS."""
+    """`answer`, `quoted answer`, `statement`, `facts`, `blank`, or a key of COMMANDS."""
     text: str
 
 
@@ -57,7 +57,7 @@ def classify(line: str, question: Variable | None) -> Line:
     if not text:
         return Line("blank", "")
     if question and re.fullmatch(QUOTED, text):
-        return Line("answer", unquote(text))
+        return Line("quoted answer", unquote(text))
     if (
         question
         and isinstance(question.domain, Category)

@@ -83,6 +83,8 @@ class Rules:
             # The other branches of a chain that decided are told of under its `else`.
             chains = {rule.chain for rule in counting if rule.chain and self._most}
             failed = [rule for rule in self.of_state("false") if rule.chain not in chains]
+            # A rule that is evidence even when it fails has been shown with the others.
+            failed = [rule for rule in failed if overriding or not self._scores(rule)]
             nodes += self.listed(self.nearest_first(failed), "did not fire")
         return nodes
 

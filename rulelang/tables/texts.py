@@ -118,7 +118,7 @@ def _period_text(ordinal: int, frequency: str) -> str:
         return f"{1970 + ordinal // 4}Q{ordinal % 4 + 1}"
     if unit == "W":
         last = np.datetime64(7 * ordinal + _WEEKDAYS.index(anchor or "SUN") - 10, "D")
-        return f"{last - 6}/{last}"
+        return f"{last - np.timedelta64(6, 'D')}/{last}"
     if unit not in _PERIOD_UNITS:
         raise FileError(f"periods of the frequency {frequency} cannot be read; save them as text")
     text = str(np.datetime64(ordinal, _PERIOD_UNITS[unit])).replace("T", " ")  # type: ignore[call-overload]

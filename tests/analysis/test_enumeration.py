@@ -73,8 +73,16 @@ def test_gaps_conflicts_and_dead_rules(seed, method):
     for code, status, names in (("gap", "no rule", "xy"), ("conflict", "conflict", "vxy")):
         reported = [(d.message.split("'")[1], d.witness) for d in found if d.code == code]
         expected = {name for name in names if any(r.status(name) == status for r in results)}
-        assert {name for name, _ in reported} == expected
+        names = {name for name, _ in reported}
+        assert names - {"v"} == expected if code == "gap" else names == expected
         assert all(rules.run(witness).status(name) == status for name, witness in reported)
+    if not any(d.code == "gap" and d.message.split("'")[1] == "v" for d in found):
+        # No result of a complete case may then owe its value to a gap in v.
+        fillings = [load([*lines, f"if true then v := {each} priority=-1"]) for each in "pqs"]
+        for case, name in product(cases(""), "xy"):
+            given = outcome(rules, name, case)
+            if rules.run(case).status("v") == "no rule" and given[1] == "decided":
+                assert all(outcome(each, name, case) == given for each in fillings)
     applies = rules.circuit.side.applies
     dead = {
         rule.span.start

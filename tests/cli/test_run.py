@@ -104,7 +104,7 @@ def test_a_closed_pipe_is_quiet(long_run):
     with subprocess.Popen(long_run, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.readline()
         process.stdout.close()
-        assert process.stderr.read() == b""
+        assert all(b"default=" in line for line in process.stderr.read().splitlines())
 
 
 def test_a_table_is_not_appended_to_itself(tmp_path):

@@ -3,6 +3,7 @@ import shutil
 import pytest
 
 import rulelang
+from rulelang import CaseError
 from rulelang.consult import Dialogue, Session
 
 from support.cases import ROOT
@@ -62,8 +63,10 @@ def test_quotes_make_any_word_an_answer():
     for line in ("if word = x then y", "goal y", '"why"'):
         talk.reply(line)
     assert talk.reply("facts") == "word = why"
-    for line in ("undo", "quit smoking"):
-        talk.reply(line)
+    talk.reply("undo")
+    with pytest.raises(CaseError, match="not a listed value"):
+        talk.reply("quit smoking")
+    talk.reply("quit smoking")
     assert talk.reply("facts") == "word = quit smoking"
 
 

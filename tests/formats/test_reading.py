@@ -184,7 +184,7 @@ def sigmoid(x, centre, slope):
         ("Cosine 4 6", "'cosinemf',[4 6]", "COSINE 3 4", 0.75),
         ("Triangle 0 6 9 0.5", "'trapmf',[0 12 8 20]", "(0, 0), (6, .5), (9, 0)", 0.25),
         ("Gaussian 3 1 0.5", "'linsmf',[0 6e+000]", "SINGLETONS (3, 0.5) (4, 1)", 0.5),
-        ("Function x / 10 + 0.2", "'smf',[0 6]", "FUNCTION t / 6", 0.5),
+        ("Function x / 10 + 0.2", "'smf',[0 6]", "(0, 0) (6, 1)", 0.5),
         ("Trapezoid -inf -inf 2 4", "'pimf',[-2 0 2 4]", "TRIAN 0 6 12", 0.5),
     ],
 )
@@ -535,3 +535,18 @@ def test_damaged_files_give_only_our_own_errors(form):
             assert error.diagnostics[0].file == f"a.{form}" and f"a.{form}:" in str(error)
             outcomes.add("refused")
     assert outcomes == {"converted", "refused"}
+
+
+def test_matlab_ignores_a_shapes_spare_numbers():
+    assert y("fis", 3, "[0 10 20]", "[0 10 20 7]") == y("fis", 3)
+
+
+def test_a_function_on_an_input_is_a_singleton():
+    edit = "TRIAN 0 10 20", "FUNCTION 1.5 * 2"
+    assert y("fcl", 3, *edit) == blend(0.7, 1)
+    assert y("fcl", 4, *edit) == blend(0.6, 0)
+
+
+def test_a_file_may_be_in_a_named_encoding(tmp_path):
+    (tmp_path / "a.fll").write_bytes(f"# Łódź\n{SYSTEMS['fll']}".encode("cp1250"))
+    assert "Łódź" in command("convert", tmp_path / "a.fll", "--encoding", "cp1250").stdout

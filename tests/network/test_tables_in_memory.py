@@ -186,7 +186,7 @@ def test_enums_and_the_gaps_of_other_libraries():
     from enum import Enum
 
     job, grade = Enum("Job", {"PAID": "salaried"}, type=str), Enum("Grade", {"TOP": "salaried"})
-    cells = [job.PAID, grade.TOP, np.ma.masked, np.datetime64("NaT"), Decimal("sNaN")]
+    cells = [job.PAID, grade.TOP, np.ma.masked, np.datetime64("NaT", "s"), Decimal("sNaN")]
     rules = rulelang.loads("if job = salaried then ok")
     expected = [True, True, None, None, None]
     assert [rules.run({"job": cell})["ok"] for cell in cells] == expected

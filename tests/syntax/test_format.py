@@ -44,7 +44,9 @@ def test_formatting_is_stable_and_keeps_meaning_and_comments(seed):
     assert re.findall(r"#.*\d", once) == re.findall(r"#.*\d", text)
     old, new = rulelang.loads(text), rulelang.loads(once)
     for case in (model.case() for _ in range(3 * bool(seed % 3))):
-        assert old.run(case).to_dict() == new.run(case).to_dict()
+        # A cause quotes the rule as it is written.
+        before, after = (each.run(case).to_dict() | {"causes": None} for each in (old, new))
+        assert before == after
 
 
 def test_long_lines_are_wrapped():

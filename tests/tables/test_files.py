@@ -44,10 +44,6 @@ VARIANTS = {
     "German": b"id;price;kind;sale\n007;1.234,50\xa0\x80;th\xe9;WAHR\n"
     b"008;3,25\xa0\x80;a,b;FALSCH\n009;#NV;th\xe9;nein\n",
     "invisible": CLEAN.replace("price", "\u200bPrice:").replace("3.25", "3.25\u200e").encode(),
-    "total": (CLEAN + "Total,1237.75,,\n").encode(),
-    "total and notes": (CLEAN + ",1237.75,Sum:,\n\nSource: the till,,,\n* with tax,,,\n").encode(),
-    "row count": (CLEAN + "(3 rows)\n").encode(),
-    "note with a comma": (CLEAN + "\nPrinted: May 1, 2020\n").encode(),
     "end-of-file mark": (CLEAN + "\x1a").encode(),
     "case and space": b' ID, Price ,KIND,Sale\n007," 1,234.5",TH\xc3\x89 ,Y\n'
     b'008,3.25,"A,B",FALSE\n009,N/A,th\xc3\xa9,0\n',
@@ -212,7 +208,6 @@ def test_a_workbook_is_read_as_it_is_seen(run, tmp_path):
             sheet.write(row, 3, 123456789012)
         sheet.write_formula(3, 2, "=1/0", None, "#DIV/0!")
         sheet.write_formula(4, 2, "=1/4", None, "")
-        sheet.write_row(5, 0, ["Total", 0.77])
     rows = run(None, "in.xlsx", rules, on_error="mark")[1:]
     assert [row[3:5] for row in rows] == [["123456789012", y] for y in ("7.25", "50.25", "", "")]
     assert rows[0][1:3] == ["7%", "25%"]
@@ -241,7 +236,7 @@ def test_another_encoding_is_owned_up_to_and_can_be_named(run):
 
 
 @pytest.mark.parametrize(
-    "text", [b"Prices\n\nx,z\n1,2\n", b"x,z\n1,2\n3,4\n(2 rows)\n", b"x,z\n1,\xe9\n"]
+    "text", [b"Prices\n\nx,z\n1,2\n", b"z,x\n" + b"a,1\n" * 5 + b"Total,5\n", b"x,z\n1,\xe9\n"]
 )
 def test_a_run_in_place_loses_nothing(tmp_path, text):
     (tmp_path / "in.csv").write_bytes(text)
@@ -254,7 +249,10 @@ def test_a_run_in_place_loses_nothing(tmp_path, text):
     ("last", "is_data"),
     [
         ("Total,15,", False),
-        (",15,", False),
+        ("Summe:,15,", False),
+        (",15,", True),
+        ("Total Energies,15,", True),
+        ("Source: the till,,", True),
         ("Total,16,", True),
         ("Total,15,oil", True),
         ("average,3,", True),
@@ -277,7 +275,8 @@ def test_a_last_row_that_could_be_data_stays(run, last, is_data):
         "loss,x\ntotal,5\npartial,7\ntotal,12",
         "loss,x\nnone,0\nminor,25\npartial,75\ntotal,100",
         "grade,x\npoor,1\ngood,2\naverage,3",
-        "firm,x\nShell,10\nBP,20\nTotal Energies,30",
+        "firm,x\nShell,100\nBP,200\nTotal,300",
+        "ticket,x\nA1,10\nA2,200\n#A3,",
         "z,x\na,1\na,2\na,5\na,10\na,100000\n,100001",
         "x,z\n1,3\n2,3\n3,1\n4,\n5,2\n15,",
         "case,x,z,y\nlow,1,2,1\nedge: nothing known,,,unknown",
@@ -295,7 +294,7 @@ def test_an_ordinary_table_loses_no_row(run, text):
     assert [row[: len(rows[0])] for row in run(text, rules=rules)] == rows
 
 
-@pytest.mark.parametrize(("last", "is_data"), [("Total,0", 0), (",-9000,", 0), ("Total,-9", 1)])
+@pytest.mark.parametrize(("last", "is_data"), [("Total,0", 0), ("Total,-9000", 0), ("Total,-9", 1)])
 def test_a_total_is_checked_against_all_of_a_long_table(run, monkeypatch, last, is_data):
     monkeypatch.setattr(delimited, "_LARGEST_BLOCK", 1 << 16)
     is_zero = last == "Total,0"
@@ -373,8 +372,8 @@ COPY = rulelang.loads("input x: number  output y = x")
     [
         ('x,tags\n1.250,a\n3.125,"1,2"\n', "1.25"),
         ("x;z\n1.250;3,5\n", "1250"),
-        ("x;z\n1.250;3.5\n", "1.25"),
-        ("x\tz\n1,250\t3,5\n", "1.25"),
+        ("x;z\n1,250;a\n", "1.25"),
+        ('x,z\n"1,250",a\n', "1250"),
         ('x,z\n"1,250",3.5\n', "1250"),
         ("Report,x\n\nid,x,z\n1,2,3\n", "2"),
     ],
@@ -387,6 +386,8 @@ def test_what_other_cells_may_settle(run, text, first):
     ("text", "message"),
     [
         ("x;day\n1,250;24.12\n", "could mean"),
+        ("x;z\n1.250;3.5\n", "could mean"),
+        ("x\tz\n1,250\t3,5\n", "could mean"),
         ("x\tz\n1.250\t1\n1,5\t1\n1.5\t1\n", "could mean"),
         ("x;z\n" + "1,250;a\n" * 9 + "3.5;a\n", "could mean"),
         ('x,z\n1.250,a\n"1,5",a\n2.125,a\n', "could mean"),
