@@ -140,9 +140,11 @@ def saved_like(original: bytes, text: str, name: object) -> bytes:
     """Text in the encoding of the `original` file, with its byte-order mark and line ends."""
     encoding = _UTF_16.get(original[:2]) or encoding_of(io.BytesIO(original)).removesuffix("-sig")
     old = original.decode(encoding)
-    ending = re.search("\r\n|\r|\n|$", old)
-    text = text if "\r" in text else text.replace("\n", (ending and ending[0]) or "\n")
-    text = "\ufeff" * old.startswith("\ufeff") + text.removeprefix("\ufeff")
+    endings, lines = re.findall("\r\n|\r|\n", old), text.split("\n")
+    # A file may mix them, and then each line keeps its own for as long as no line has moved.
+    if len(endings) != len(lines) - 1:
+        endings = (endings[:1] or ["\n"]) * (len(lines) - 1)
+    text = "\ufeff" * old.startswith("\ufeff") + "".join(map(str.__add__, lines, [*endings, ""]))
     try:
         return text.encode(encoding)
     except UnicodeEncodeError as error:

@@ -117,7 +117,7 @@ def _period_text(ordinal: int, frequency: str) -> str:
     if unit == "Q":
         return f"{1970 + ordinal // 4}Q{ordinal % 4 + 1}"
     if unit == "W":
-        last = np.datetime64(7 * ordinal + _WEEKDAYS.index(anchor or "SUN") - 10, "D")
+        last = np.datetime64(7 * ordinal + (_WEEKDAYS.index(anchor or "SUN") + 1) % 7 - 4, "D")
         return f"{last - np.timedelta64(6, 'D')}/{last}"
     if unit not in _PERIOD_UNITS:
         raise FileError(f"periods of the frequency {frequency} cannot be read; save them as text")
