@@ -5,18 +5,18 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from rulelang.analysis.difference import diff
-    from rulelang.analysis.layout import format_file, format_text
+    from rulelang.analysis.formatter import format_file, format_text
     from rulelang.analysis.library import library
     from rulelang.analysis.review import review
     from rulelang.analysis.revisions import load_revision
     from rulelang.analysis.rows import diff_table
-    from rulelang.batch import run_file
-    from rulelang.circuit import Status
-    from rulelang.cluster.files import run_files
-    from rulelang.conversion import convert
     from rulelang.errors import CaseError, Diagnostic, FileError, RuleError, RulelangError
+    from rulelang.importers.conversion import convert
+    from rulelang.ir.circuit import Status
     from rulelang.result import Result
     from rulelang.rulebase import RuleBase, dumps, load, loads
+    from rulelang.runtime.cluster.files import run_files
+    from rulelang.runtime.files import run_file
     from rulelang.scoring import cross_validate, score
     from rulelang.tables.source import TableFile
     from rulelang.testing import run_suite, run_tests
@@ -53,15 +53,15 @@ __all__ = [
 # Imported on first use: one case need not wait for NumPy, and a command catches Ctrl-C sooner.
 _NAMES = {
     "analysis.difference": "diff",
-    "analysis.layout": "format_file format_text",
+    "analysis.formatter": "format_file format_text",
     "analysis.library": "library",
     "analysis.review": "review",
     "analysis.revisions": "load_revision",
     "analysis.rows": "diff_table",
-    "batch": "run_file",
-    "circuit": "Status",
-    "cluster.files": "run_files",
-    "conversion": "convert",
+    "runtime.files": "run_file",
+    "ir.circuit": "Status",
+    "runtime.cluster.files": "run_files",
+    "importers.conversion": "convert",
     "errors": "CaseError Diagnostic FileError RuleError RulelangError",
     "result": "Result",
     "rulebase": "RuleBase dumps load loads",

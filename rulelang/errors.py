@@ -138,6 +138,17 @@ class UnknownNameError(CaseError, KeyError):
     __str__ = Exception.__str__
 
 
+class RowError(CaseError):
+    """A bad row, which whoever knows the table's origin can place better."""
+
+    def __init__(self, row: int, problem: str) -> None:
+        super().__init__(row, problem)
+        self.row, self.problem = row, problem
+
+    def __str__(self) -> str:
+        return f"row {self.row + 1} (index {self.row}){self.problem}"
+
+
 class MissingColumnError(CaseError):
     """A table lacks a column for an input that is needed."""
 

@@ -3,30 +3,27 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from rulelang.circuit import STATUSES, Status
-from rulelang.domains import Value, show
-from rulelang.interpreter import Case, Codes, Interpreter
-from rulelang.interpreter.evaluation import Evaluation, read_beliefs
-from rulelang.units import Unit
+from rulelang.ir.circuit import STATUSES, Status
+from rulelang.ir.units import Unit
+from rulelang.runtime.cases import Case, Values
+from rulelang.runtime.evaluation import Evaluation, read_beliefs
+from rulelang.runtime.model import Model
+from rulelang.values import Value, show
 
 if TYPE_CHECKING:
     from rulelang.explain.nodes import Explanation
-    from rulelang.rulebase import RuleBase
 
 
 class Result:
     """The outputs are ready; anything else is worked out when it is first asked for."""
 
-    __slots__ = ("_codes", "_evaluation", "_ports", "_values", "case", "rules")
+    __slots__ = ("_case", "_evaluation", "_ports", "_values", "rules")
     _ports: dict[Unit, float]
     _evaluation: Evaluation
 
-    def __init__(
-        self, rules: "RuleBase", case: Case, codes: Codes, values: dict[str, Value | None]
-    ) -> None:
+    def __init__(self, rules: Model, case: Case | Values, values: Values) -> None:
         self.rules = rules
-        self.case = case
-        self._codes = codes
+        self._case = case
         self._values = values
 
     def __getitem__(self, name: str) -> Value | None:
@@ -36,7 +33,7 @@ class Result:
         except KeyError:
             pass
         number = self._all_ports[self.rules.circuit.port(name).value]
-        return self._interpreter.decode(name, number, self._codes)
+        return self.rules.runner.decode(name, number, self._checked)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._values)
@@ -57,7 +54,7 @@ class Result:
         return result_html(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self.rules.run, (self.case,)
+        return Result, (self.rules, self.case, self._values)
 
     def status(self, name: str) -> Status:
         if self._values.get(name) is not None:
@@ -74,7 +71,7 @@ class Result:
 
     def next_question(self, name: str) -> str | None:
         """The input with the best progress for its cost; None when no unasked input matters."""
-        from rulelang.questions import next_question
+        from rulelang.runtime.questions import next_question
 
         return next_question(self.evaluation, self.rules.engine, name)
 
@@ -119,15 +116,22 @@ class Result:
     @property
     def evaluation(self) -> Evaluation:
         if not hasattr(self, "_evaluation"):
-            self._evaluation = Evaluation(self._interpreter, self.case, self._codes)
+            self._evaluation = Evaluation(self.rules.runner, self._checked)
         return self._evaluation
 
     @property
-    def _interpreter(self) -> Interpreter:
-        return self.rules.interpreter
+    def case(self) -> Values:
+        """The inputs that were given, in their domains' own spelling."""
+        return self._checked.values
+
+    @property
+    def _checked(self) -> Case:
+        if not isinstance(self._case, Case):
+            self._case = self.rules.runner.read(self._case, ignore_extra=True)
+        return self._case
 
     @property
     def _all_ports(self) -> dict[Unit, float]:
         if not hasattr(self, "_ports"):
-            self._ports = self._interpreter.ports(self.case, self._codes)
+            self._ports = self.rules.runner.ports(self._checked)
         return self._ports

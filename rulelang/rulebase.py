@@ -2,33 +2,29 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import cached_property
 from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic_core import ValidationError
-
-from rulelang import limits
+from rulelang.base import limits
+from rulelang.base.collector import collector_paused
+from rulelang.base.files import read_text, replacing
 from rulelang.checker import check
 from rulelang.checker.modules import STANDARD
-from rulelang.compiler import lower
+from rulelang.checker.program import Program, Variable
 from rulelang.errors import Diagnostic, FileError, RulelangError, Source
-from rulelang.files import read_text, replacing
-from rulelang.interpreter import Interpreter
-from rulelang.interpreter.cases import json_schema
-from rulelang.program import Program, Variable
 from rulelang.result import Result
+from rulelang.runtime.cases import json_schema
+from rulelang.runtime.model import Model
 from rulelang.syntax import tree
-from rulelang.units import collector_paused
 
 if TYPE_CHECKING:
-    from rulelang.network.engine import Engine
-    from rulelang.network.network import Network
+    from rulelang.runtime.network import Network
 
 
-class RuleBase:
+class RuleBase(Model):
     """A checked rule base. It is immutable, picklable and safe to share between threads."""
 
     def __init__(
@@ -39,14 +35,8 @@ class RuleBase:
         network: str = "evidence",
         temperature: float = 1.0,
     ) -> None:
-        self.file = file
-        self.program = program
-        self.folder = folder
-        self.network = network
-        self.temperature = temperature
-        with collector_paused():
-            self.circuit = lower(program, (), network, temperature)
-        self.interpreter = Interpreter(self.circuit)
+        super().__init__(program, network, temperature)
+        self.file, self.folder = file, folder
 
     def __reduce__(self) -> tuple[Any, ...]:
         return RuleBase, (self.file, self.program, self.folder, self.network, self.temperature)
@@ -57,22 +47,17 @@ class RuleBase:
     def _repr_html_(self) -> str:
         from rulelang.report.notebook import rules_html
 
-        return rules_html(self)
+        return rules_html(self, dumps(self, self.folder))
 
     @cached_property
     def inputs(self) -> Mapping[str, Variable]:
-        variables = self.program.variables.items()
-        return MappingProxyType({name: each for name, each in variables if each.is_input})
+        """The declaration of each input, by name."""
+        return _shown(super().inputs)
 
     @cached_property
     def outputs(self) -> Mapping[str, Variable]:
-        variables = self.program.variables.items()
-        return MappingProxyType({name: each for name, each in variables if each.role == "output"})
-
-    @property
-    def reported(self) -> list[str]:
-        """What the commands give by default: each output and each concluded input."""
-        return [*self.outputs, *(name for name, each in self.inputs.items() if each.concluded)]
+        """The declaration of each output, by name."""
+        return _shown(super().outputs)
 
     @property
     def warnings(self) -> list[Diagnostic]:
@@ -81,27 +66,31 @@ class RuleBase:
     def run(
         self, case: Mapping[str, object], extra: Literal["forbid", "ignore"] = "forbid"
     ) -> Result:
-        """Infer one case. An absent key has not been asked; None is "don't know"."""
-        interpreter = self.interpreter
-        try:
-            clean = interpreter.validate(case)
-        except ValidationError:
-            clean = None
-        if clean is None or (len(clean) != len(case) and extra != "ignore"):
-            clean, codes = interpreter.read(case, extra == "ignore")
-        else:
-            codes = interpreter.codes_for(clean) if interpreter.open_inputs else interpreter.codes
-        return Result(self, clean, codes, interpreter.results(clean, codes))
+        """Infer one case.
 
-    @cached_property
-    def engine(self) -> "Engine":
-        from rulelang.network.engine import Engine
+        Args:
+            case: The inputs by name. An absent key has not been asked; None is "don't know".
+            extra: Whether a key that is no input is an error, or is ignored.
 
-        return Engine(self.circuit)
+        Returns:
+            The outputs, and the way to every other variable and to explanations.
+
+        Raises:
+            CaseError: A value does not fit its domain.
+
+        >>> loads("output total = net * 1.19").run({"net": 19.99})["total"]
+        23.7881
+        """
+        runner = self.runner
+        values = runner.quickly(case, extra == "ignore")
+        if values is not None:
+            return Result(self, case.copy(), values)  # type: ignore[attr-defined]
+        checked = runner.read(case, extra == "ignore")
+        return Result(self, checked, runner.results(checked))
 
     def compile(self, network: str | None = None, temperature: float | None = None) -> "Network":
         """The network that runs tables; see `with_network` for the options."""
-        from rulelang.network.network import Network
+        from rulelang.runtime.network import Network
 
         rules = self.with_network(network, temperature)
         return Network(rules.engine, rules)
@@ -117,7 +106,7 @@ class RuleBase:
 
         It gives the `reported` variables or the `goals`, with their statuses and probabilities.
         """
-        from rulelang.export import onnx_bytes
+        from rulelang.runtime.export import onnx_bytes
 
         names = self.reported if goals is None else [goals] if isinstance(goals, str) else goals
         model = onnx_bytes(self.circuit, list(dict.fromkeys(names)), values_only)
@@ -142,6 +131,24 @@ class RuleBase:
         if (network, temperature) == (self.network, self.temperature):
             return self
         return RuleBase(self.file, self.program, self.folder, network, temperature)
+
+
+class Declaration(Variable):
+    """A variable as users get it, which a notebook shows with a plot of its sets."""
+
+    __slots__ = ()
+
+    def _repr_html_(self) -> str:
+        from rulelang.report.notebook import variable_html
+
+        return variable_html(self)
+
+
+def _shown(variables: Mapping[str, Variable]) -> Mapping[str, Variable]:
+    names = [each.name for each in fields(Variable)]
+    return MappingProxyType(
+        {name: Declaration(*(getattr(each, n) for n in names)) for name, each in variables.items()}
+    )
 
 
 def load(path: str | os.PathLike[str]) -> RuleBase:

@@ -7,16 +7,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rulelang.domains import Category, Range, show
+from rulelang.base.arrays import Column
 from rulelang.errors import CaseError, listing
-from rulelang.network.columns import Encoded, Encoder
-from rulelang.network.engine import Engine, Rows
-from rulelang.network.frames import Answers, Frame
-from rulelang.network.headers import locate
-from rulelang.network.machine import Column
 from rulelang.rulebase import RuleBase
+from rulelang.runtime.engine import Engine, Rows
 from rulelang.syntax import tree
+from rulelang.tables.columns import Encoded, Encoder
+from rulelang.tables.frames import Answers, Frame
+from rulelang.tables.headers import locate
 from rulelang.tables.memory import Columns, is_path, read_columns
+from rulelang.values import Category, Range, show
 
 _LEAST_PROBABILITY = 1e-6
 
@@ -161,10 +161,7 @@ def _predict(
                 np.where(hide, np.nan, each.numbers)
                 for each, hide in zip(visible.values(), hidden, strict=True)
             )
-            visible = {
-                key: Encoded(numbers, False, {})
-                for key, numbers in zip(visible, blanked, strict=True)
-            }
+            visible = {key: Encoded(numbers) for key, numbers in zip(visible, blanked, strict=True)}
         predictions[name] = _compare(
             engine, name, rows._replace(columns=visible), columns, positions[name]
         )

@@ -9,15 +9,15 @@ from typing import Any, Self
 import numpy as np
 
 from rulelang import learn
-from rulelang.domains import Range, Value, is_gap, show
+from rulelang.base.arrays import Column
 from rulelang.errors import CaseError, listing
 from rulelang.learn.encoding import encode
 from rulelang.learn.genetic.start import starting_rules
-from rulelang.network.frames import Frame
-from rulelang.network.headers import locate
-from rulelang.network.machine import Column
 from rulelang.rulebase import RuleBase, dumps, load
+from rulelang.tables.frames import Frame
+from rulelang.tables.headers import locate
 from rulelang.tables.writer import unused_name
+from rulelang.values import Range, Value, is_gap, show
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin

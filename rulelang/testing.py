@@ -7,15 +7,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rulelang.circuit import STATUSES, Status
-from rulelang.decimals import nearest_decimal
-from rulelang.domains import Value, show
+from rulelang.base.decimals import nearest_decimal
+from rulelang.checker.program import Logic, Query, Read, Rule, Test, walk
 from rulelang.errors import CaseError, FileError, RulelangError, listing, nearest, printable, remark
-from rulelang.program import Logic, Query, Read, Rule, Test, walk
+from rulelang.ir.circuit import STATUSES, Status
 from rulelang.result import Result
 from rulelang.rulebase import RuleBase
-from rulelang.spelling import fold, loose
 from rulelang.tables.source import as_table_file
+from rulelang.values import Value, show
+from rulelang.values.spelling import fold, loose
 
 _TITLES = ("test", "title")
 TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".jsonl", ".xlsx", ".ods", ".xls", ".feather")
@@ -214,7 +214,7 @@ class _Table:
         return trials
 
     def _find_columns(self, headers: list[str]) -> None:
-        from rulelang.network.headers import account_for_default, locate, resembles
+        from rulelang.tables.headers import account_for_default, locate, resembles
 
         variables = self._rules.program.variables
         concluded = [name for name, each in variables.items() if each.concluded]
@@ -272,7 +272,7 @@ class _Table:
     def _wanted(self, name: str, cells: Sequence[Any], column: int) -> Value | None:
         """A value or a status; None where the cell asks for nothing."""
         word = fold(str(cells[column]))
-        own = getattr(self._rules.program.variables[name].domain, "by_text", ())
+        own = self._rules.program.variables[name].domain.by_text
         if word in STATUSES and word not in map(fold, own):
             return Status(word)
         return self._readers[column](cells[column])

@@ -13,9 +13,9 @@ from collections.abc import Collection, Container, Mapping, Sequence
 import numpy as np
 
 from rulelang.analysis.space import Axis
-from rulelang.network.machine import Column
-from rulelang.thresholds import one_of_each_region, tested_by, turns
-from rulelang.units import Unit, cone
+from rulelang.base.arrays import Column
+from rulelang.ir.units import Unit, toposort
+from rulelang.passes.thresholds import one_of_each_region, tested_by, turns
 
 _MOST_STEPS = 1 << 33
 
@@ -25,8 +25,8 @@ def dependence(goals: Sequence[Unit], inputs: Collection[Unit]) -> tuple[list[Un
 
     One run speaks for all the cases that agree with it on these.
     """
-    tests = [unit for unit in cone(goals, inputs) if tested_by(unit) in inputs]
-    return tests, [unit for unit in cone(goals, {*tests, *inputs}) if unit in inputs]
+    tests = [unit for unit in toposort(goals, inputs) if tested_by(unit) in inputs]
+    return tests, [unit for unit in toposort(goals, {*tests, *inputs}) if unit in inputs]
 
 
 def every_case(
@@ -41,7 +41,7 @@ def every_case(
         for leaf in test.operands:
             if leaf in axes:
                 starts[leaf].update(turns(test, leaf))
-    units, cells = cone(goals, axes), {}
+    units, cells = toposort(goals, axes), {}
     for leaf in (unit for unit in units if unit in axes):
         axis = axes[leaf]
         regions = one_of_each_region(starts[leaf], axis.low, axis.high)

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from rulelang.analysis.finder import Verdict
 from rulelang.analysis.space import Witness, accepts, encoding, plain
-from rulelang.domains import Domain, Range, Value, show
+from rulelang.analysis.witnesses import Verdict
+from rulelang.checker.program import Rule, Variable
 from rulelang.errors import CaseError
-from rulelang.interpreter.figures import brief
-from rulelang.program import Rule, Variable
 from rulelang.rulebase import RuleBase
+from rulelang.values import Domain, Range, Value, show
+from rulelang.values.figures import brief
 
 REFUSED = "error"
 """In place of a status, where a version does not accept the case."""
@@ -103,7 +103,7 @@ def declared_changes(old: RuleBase, new: RuleBase) -> Iterator[Change]:
 def _declared(variable: Variable | None) -> Outcome:
     if variable is None:
         return Outcome()
-    return Outcome(str(variable.domain) + " clamp=true" * getattr(variable.domain, "clamp", False))
+    return Outcome(str(variable.domain) + " clamp=true" * variable.domain.clamp)
 
 
 def _extent(domain: Domain) -> object:

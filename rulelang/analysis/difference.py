@@ -4,21 +4,23 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from rulelang.analysis.changes import Change, Outcome, declared_changes, outcome_of
-from rulelang.analysis.finder import Budget, Finder, Verdict
+from rulelang.analysis.joint_graph import JointGraph, Version
 from rulelang.analysis.redundancy import deciding
 from rulelang.analysis.slices import slices_of
 from rulelang.analysis.space import Point, encoding
-from rulelang.analysis.world import Version, World
-from rulelang.checker.dependencies import grounds_of, provided_for
-from rulelang.circuit import STATUSES
+from rulelang.analysis.witnesses import Budget, Verdict, WitnessFinder
+from rulelang.backends.trace import Trace
+from rulelang.base.collector import collector_paused
+from rulelang.base.decimals import DEGREE_TOLERANCE
+from rulelang.checker.dependencies import dependencies_of, provided_for
+from rulelang.checker.program import Constant, Kind, Program, Rule, Variable
 from rulelang.compiler.numbers import below
-from rulelang.decimals import DEGREE_TOLERANCE
-from rulelang.domains import Range
 from rulelang.errors import listing
-from rulelang.interpreter.trace import Trace
-from rulelang.program import Constant, Kind, Program, Rule, Variable
+from rulelang.ir.circuit import STATUSES
+from rulelang.ir.operations import Op
+from rulelang.ir.units import Unit
 from rulelang.rulebase import RuleBase
-from rulelang.units import Unit, collector_paused
+from rulelang.values import Range
 
 SECONDS = 20.0
 _MOST_KINDS = 60
@@ -51,7 +53,7 @@ def diff(
         if is_lacking and (complete or any(each.witness is not None for each in found)):
             continue
         shown = set(map(str, found))
-        for each in _Comparison(old, new, World(part), budget, seed).changes(names, complete):
+        for each in _Comparison(old, new, JointGraph(part), budget, seed).changes(names, complete):
             if is_lacking and each.witness is not None:
                 each = replace(each, note=_LACKING)
             found += [each] * (str(each) not in shown)
@@ -87,12 +89,12 @@ def _importance(change: Change) -> tuple[bool, bool, int]:
 
 class _Comparison:
     def __init__(
-        self, old: RuleBase, new: RuleBase, world: World, budget: Budget, seed: int
+        self, old: RuleBase, new: RuleBase, joint: JointGraph, budget: Budget, seed: int
     ) -> None:
         self._rules = old, new
-        self._world, self._graph = world, world.graph
-        self._finder = Finder(world, budget, seed)
-        self._old, self._new = self._world.versions
+        self._joint, self._graph = joint, joint.graph
+        self._finder = WitnessFinder(joint, budget, seed)
+        self._old, self._new = self._joint.versions
         self._accepted = ~self._old.fault & ~self._new.fault
 
     def changes(self, names: list[str], only_complete: bool) -> Iterator[Change]:
@@ -100,11 +102,11 @@ class _Comparison:
         changed = [name for name in names if self._old.port(name) != self._new.port(name)]
         for name in changed:
             port, other = self._old.port(name), self._new.port(name)
-            read = set(self._world.leaves_of(port.value, port.status, other.value, other.status))
-            complete = self._graph.all(u.known for u in self._world.required if u in read)
+            read = set(self._joint.leaves_of(port.value, port.status, other.value, other.status))
+            complete = self._graph.all(u.known for u in self._joint.required if u in read)
             found = list(self._changes_of(name, complete & self._accepted, True))
             nothing = all(each.verdict is Verdict.UNTOLD for each in found)
-            if nothing and complete.kind != "constant" and not only_complete:
+            if nothing and complete.kind is not Op.CONSTANT and not only_complete:
                 lacking = self._changes_of(name, ~complete & self._accepted, False)
                 found += (
                     replace(each, note=each.note if each.witness is None else _LACKING)
@@ -122,7 +124,7 @@ class _Comparison:
 
     def _kinds(self, name: str, scope: Unit, graded: bool, complete: bool) -> Iterator[Change]:
         """Find a change, rule out all of its kind, and look again."""
-        graph, versions = self._graph, self._world.versions
+        graph, versions = self._graph, self._joint.versions
         a, b = (version.port(name).value for version in versions)
         statuses = [{s: version.has_status(name, s) for s in STATUSES} for version in versions]
         listed = all(_is_listed(version.variables[name]) for version in versions)
@@ -138,7 +140,7 @@ class _Comparison:
                 if answer.verdict is Verdict.UNTOLD:
                     yield self._gave_up(name)
                 return
-            trace = self._world.trace(answer.point)
+            trace = self._joint.trace(answer.point)
             kind = [bit for each in statuses for bit in each.values() if trace[bit]]
             if listed:
                 kind += [self._alike(name, each, trace) for each in (a, b) if trace[each.known]]
@@ -150,10 +152,10 @@ class _Comparison:
 
     def _alike(self, name: str, value: Unit, trace: Trace) -> Unit:
         """Has this case's value; those that an open category does not list count as one."""
-        domains = [version.variables[name].domain for version in self._world.versions]
+        domains = [version.variables[name].domain for version in self._joint.versions]
         if encoding(domains[0]) == "text":
             texts = (text for each in domains for text in getattr(each, "by_text", ()))
-            codes = sorted({self._world.codes[text] for text in texts})
+            codes = sorted({self._joint.codes[text] for text in texts})
             if trace[value] not in codes:
                 return ~self._graph.any(value.equals(code) for code in codes)
         return value.equals(trace[value])
@@ -184,7 +186,7 @@ class _Comparison:
         return None
 
     def _scale(self, name: str) -> float:
-        return max(version.circuit.scales.get(name, 0.0) for version in self._world.versions)
+        return max(version.circuit.scales.get(name, 0.0) for version in self._joint.versions)
 
     def _apart(self, name: str, a: Unit, b: Unit) -> Unit:
         """Whether two numbers are known, and not the same."""
@@ -198,7 +200,7 @@ class _Comparison:
         answer = self._finder.find(goal)
         if answer.verdict is Verdict.PROVED:
             return
-        if size.kind == "constant":
+        if size.kind is Op.CONSTANT:
             largest, point = size.payload, answer.point
         else:
             largest, point = self._finder.largest(size, answer.point)
@@ -231,18 +233,18 @@ class _Comparison:
         return _untold(name, f"there may be changes that are not shown: {cause}")
 
     def _confirmed(self, name: str, goal: Unit, point: Point) -> Change:
-        having = [version for version in self._world.versions if name in version.variables]
+        having = [version for version in self._joint.versions if name in version.variables]
         point = self._finder.polished(goal, point, *(each.port(name).value for each in having))
-        witness, trace = self._world.witness(point), self._world.trace(point)
+        witness, trace = self._joint.witness(point), self._joint.trace(point)
         old, new = (outcome_of(rules, name, witness) for rules in self._rules)
         if old == new:
             return _untold(name, "a case that the solver offered made no difference when run")
         old, new = (
             outcome._replace(rules=tuple(self._responsible(version, name, trace)))
-            for outcome, version in zip((old, new), self._world.versions, strict=True)
+            for outcome, version in zip((old, new), self._joint.versions, strict=True)
         )
-        below = [u for u, x in point.items() if x < 0 and self._world.is_amount(u)]
-        note = f"with {listing(self._world.axes[u].name for u in below)} below 0" * bool(below)
+        below = [u for u, x in point.items() if x < 0 and self._joint.is_amount(u)]
+        note = f"with {listing(self._joint.axes[u].name for u in below)} below 0" * bool(below)
         return Change("behaviour", name, old, new, witness, note=note)
 
     def _responsible(self, version: Version, name: str, trace: Trace) -> Iterator[Rule]:
@@ -251,9 +253,9 @@ class _Comparison:
         for each in _sources(version.circuit.program, name):
             states = {
                 repr([trace[unit] for unit in (port.value, port.status, *port.beliefs)])
-                for port in (v.port(each) for v in self._world.versions if each in v.variables)
+                for port in (v.port(each) for v in self._joint.versions if each in v.variables)
             }
-            is_new = not all(each in v.variables for v in self._world.versions)
+            is_new = not all(each in v.variables for v in self._joint.versions)
             if each == name or is_new or len(states) > 1:
                 yield from deciding(version, version.variables[each], trace)
 
@@ -279,4 +281,4 @@ def _distance(old: Outcome, new: Outcome) -> float:
 
 def _sources(program: Program, name: str) -> list[str]:
     """The variable and those that it rests on, each after those that it reads."""
-    return [each for each in grounds_of(program, name) if each in program.variables]
+    return [each for each in dependencies_of(program, name) if each in program.variables]

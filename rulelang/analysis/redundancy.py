@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from rulelang.analysis.world import Version
-from rulelang.circuit import Status
-from rulelang.domains import Range
-from rulelang.interpreter.trace import Trace
-from rulelang.program import Constant, FuzzySet, Kind, Rule, Variable
-from rulelang.units import Unit
+from rulelang.analysis.joint_graph import Version
+from rulelang.backends.trace import Trace
+from rulelang.checker.program import Constant, FuzzySet, Kind, Rule, Variable
+from rulelang.ir.circuit import Status
+from rulelang.ir.units import Unit
+from rulelang.values import Range
 
 
 class Rivals(NamedTuple):
@@ -37,7 +37,7 @@ class Rivals(NamedTuple):
 
 def rivals_of(version: Version, variable: Variable) -> dict[Rule, Rivals]:
     """For each rule that another could stand in for, or overrule."""
-    graph, side = version.world.graph, version.circuit.side
+    graph, side = version.joint.graph, version.circuit.side
     everyone = [rule for rule in variable.rules + variable.overrides if rule in side.applies]
     if len({rule.chain or rule.span for rule in everyone}) <= 1 and not any(
         "priority" in rule.options for rule in everyone
@@ -63,7 +63,7 @@ def rivals_of(version: Version, variable: Variable) -> dict[Rule, Rivals]:
             vetoed = graph.any(version[each] for each in side.vetoes(rule))
             if (len(rules) > 1 or vetoed is not graph.false) and not _has_else(rule):
                 counts = graph.all(
-                    [version[side.applies[rule]], ~vetoed, settled, ~version.world.elsewhere]
+                    [version[side.applies[rule]], ~vetoed, settled, ~version.joint.elsewhere]
                 )
                 others = graph.maximum(before[index], after[len(rules) - 1 - index])
                 rivals[rule] = Rivals(counts, forces[rule], forces, others)

@@ -6,22 +6,23 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import TypeVar
 
-from rulelang.analysis.finder import Budget, Finder, Verdict, command
+from rulelang.analysis.joint_graph import JointGraph, Version
 from rulelang.analysis.redundancy import Rivals, deciding, rivals_of
 from rulelang.analysis.slices import slices_of
 from rulelang.analysis.space import Point, Witness
-from rulelang.analysis.world import Version, World
+from rulelang.analysis.witnesses import Budget, Verdict, WitnessFinder, command
+from rulelang.base.collector import collector_paused
 from rulelang.checker.dependencies import provided_for, upstream
-from rulelang.checker.doubts import is_stuck_at_prior
+from rulelang.checker.program import Kind, Program, Rule, Variable, walk
 from rulelang.checker.report import Report
-from rulelang.circuit import Status
-from rulelang.domains import show
+from rulelang.checker.warnings import is_stuck_at_prior
 from rulelang.errors import CaseError, Diagnostic, Source, Span, counted, listing
-from rulelang.program import Kind, Program, Rule, Variable, walk
+from rulelang.ir.circuit import Status
+from rulelang.ir.units import Unit
 from rulelang.rulebase import RuleBase
 from rulelang.syntax import tree
 from rulelang.syntax.parser import parse
-from rulelang.units import Unit, collector_paused
+from rulelang.values import show
 
 Subject = TypeVar("Subject")
 SECONDS = 6.0
@@ -78,7 +79,7 @@ class _Review:
             if self._budget.is_spent:
                 self._give_up(part.programs[0])
             else:
-                yield from self._examine(World(part))
+                yield from self._examine(JointGraph(part))
         branches = {rule.span: rule for rule in self._own(self._rules.program)}
         for span, rule in branches.items():
             yield from self._dead(rule, self._holding.get(span, Verdict.PROVED))
@@ -100,11 +101,11 @@ class _Review:
             if self._needed.get(rule) is Verdict.PROVED:
                 self._needed[rule] = Verdict.UNTOLD
 
-    def _examine(self, world: World) -> Iterator[Diagnostic]:
+    def _examine(self, joint: JointGraph) -> Iterator[Diagnostic]:
         """Report one slice's gaps and conflicts, and note which rules hold and are needed in it."""
-        self._world, (self._version,) = world, world.versions
-        self._finder = Finder(world, self._budget)
-        (program,), whole = world.part.programs, self._rules.program.variables
+        self._joint, (self._version,) = joint, joint.versions
+        self._finder = WitnessFinder(joint, self._budget)
+        (program,), whole = joint.part.programs, self._rules.program.variables
         variables = [each for name, each in program.variables.items() if whole[name].rules]
         gaps = {v: self._goal(v, Status.NO_RULE) for v in variables if v.role != "input"}
         conflicts = {each: self._goal(each, Status.CONFLICT) for each in variables}
@@ -114,7 +115,7 @@ class _Review:
         goals = [*gaps.values(), *conflicts.values(), *map(self._holds, own)]
         self._finder.prepare([*goals, *needs])
         self._finder.exhaust(goals, self._monotone)
-        doubting = cache(lambda: Version(world, program, doubt_gaps=True))
+        doubting = cache(lambda: Version(joint, program, doubt_gaps=True))
         for variable, goal in gaps.items():
             yield from self._gap(variable, goal, doubting)
         for variable, goal in conflicts.items():
@@ -136,7 +137,7 @@ class _Review:
         return self._version.has_status(variable.name, status) & ~self._version.fault
 
     def _holds(self, rule: Rule) -> Unit:
-        return self._version[self._version.circuit.side.applies[rule]] & ~self._world.elsewhere
+        return self._version[self._version.circuit.side.applies[rule]] & ~self._joint.elsewhere
 
     def _own(self, program: Program) -> list[Rule]:
         """A used file may offer more than is needed, and one mistake gives one message."""
@@ -163,7 +164,7 @@ class _Review:
         if answer.verdict is Verdict.FOUND:
             port = self._version.port(variable.name)
             point = self._finder.polished(goal, answer.point, port.value, port.status)
-            witness = self._world.witness(point)
+            witness = self._joint.witness(point)
             try:
                 if self._rules.run(witness).status(variable.name) is status:
                     return point, witness
@@ -185,11 +186,11 @@ class _Review:
             and self._finder.find(goal, complete=self._monotone).verdict is not Verdict.PROVED
         ):
             readers = self._held_up_by(variable, doubting())
-            goal &= self._world.graph.any(readers.values())
+            goal &= self._joint.graph.any(readers.values())
             self._finder.prepare([goal])
         if found := self._witness(variable, goal, Status.NO_RULE):
             self._reported["gap", variable.name] += 1
-            trace, witness = self._world.trace(found[0]), found[1]
+            trace, witness = self._joint.trace(found[0]), found[1]
             message = f"no rule gives '{variable.name}' a value{_when(witness)}"
             for name in [name for name, bit in readers.items() if trace[bit]][:1]:
                 message += f", and then {self._rules.run(witness).describe(name)}"
@@ -198,7 +199,7 @@ class _Review:
 
     def _held_up_by(self, step: Variable, doubting: Version) -> dict[str, Unit]:
         """For each result that reads a step: whether it would wait for it in a complete case."""
-        world, program, bits = self._world, doubting.circuit.program, {}
+        joint, program, bits = self._joint, doubting.circuit.program, {}
         for name in self._rules.reported:
             if step.name in upstream(program, [name]):
                 waits = doubting.has_status(name, Status.UNKNOWN)
@@ -208,12 +209,12 @@ class _Review:
                     for each in upstream(program, [name])
                     if each in program.variables
                 ):
-                    waits = world.graph.true
+                    waits = joint.graph.true
                 # Where the result has no rule either, its own warning shows the same case.
                 waits &= ~self._version.has_status(name, Status.NO_RULE)
-                read = set(world.leaves_of(self._version.port(name).status, waits))
-                bits[name] = world.graph.all(
-                    [waits, *(u.known for u in world.required if u in read)]
+                read = set(joint.leaves_of(self._version.port(name).status, waits))
+                bits[name] = joint.graph.all(
+                    [waits, *(u.known for u in joint.required if u in read)]
                 )
         return bits
 
@@ -243,10 +244,10 @@ class _Review:
                 return
             side = self._version.circuit.side
             vetoes = (~self._version[veto] for rule in rules for veto in side.vetoes(rule))
-            goal &= ~self._world.graph.all([*map(self._holds, rules), *vetoes])
+            goal &= ~self._joint.graph.all([*map(self._holds, rules), *vetoes])
 
     def _clashing(self, variable: Variable, point: Point) -> list[Rule]:
-        rules = deciding(self._version, variable, self._world.trace(point))
+        rules = deciding(self._version, variable, self._joint.trace(point))
         if variable.kind is Kind.PROBABILISTIC:
             return [rule for rule in rules if rule.option("p", 1.0) in (0, 1)]
         return rules
@@ -294,7 +295,7 @@ class _Review:
         higher = [r for r in variable.rules + variable.overrides if r.option("priority") > rank]
         named: list[Rule] = []
         while len(named) <= _MOST_NAMED and (answer := self._finder.find(goal)).point:
-            trace = self._world.trace(answer.point)
+            trace = self._joint.trace(answer.point)
             holding = [each for each in peers + higher if trace[self._holds(each)]]
             if not holding:
                 break

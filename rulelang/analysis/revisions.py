@@ -6,10 +6,10 @@ import subprocess
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 
-from rulelang import limits
+from rulelang.base import limits
+from rulelang.base.files import text_of
 from rulelang.checker.modules import STANDARD, locate
 from rulelang.errors import FileError, RuleError, Source, Span
-from rulelang.files import text_of
 from rulelang.rulebase import RuleBase, loads
 from rulelang.syntax import tree
 from rulelang.syntax.parser import parse

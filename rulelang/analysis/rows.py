@@ -9,13 +9,13 @@ import numpy as np
 from rulelang.analysis.changes import REFUSED, Outcome
 from rulelang.analysis.difference import shared_results
 from rulelang.analysis.space import Witness, plain
-from rulelang.circuit import STATUSES
-from rulelang.decimals import margin
-from rulelang.domains import Range, show
+from rulelang.base.decimals import margin
 from rulelang.errors import CaseError, suggestion
+from rulelang.ir.circuit import STATUSES
 from rulelang.rulebase import RuleBase
 from rulelang.scoring import columns_of
 from rulelang.tables.memory import Columns
+from rulelang.values import Range, show
 
 _STATUS_NAMES = [*(each.value for each in STATUSES), REFUSED]
 

@@ -2,16 +2,17 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
+from rulelang.analysis.joint_graph import JointGraph
 from rulelang.analysis.space import Axis, Point
-from rulelang.analysis.world import World
-from rulelang.network.machine import Column, evaluate
-from rulelang.network.plan import Plan
-from rulelang.units import Unit, cone
+from rulelang.backends.evaluator import Evaluator
+from rulelang.base.arrays import Column
+from rulelang.ir.operations import Op
+from rulelang.ir.units import Subgraph, Unit, toposort
 
 _ROWS = 4096
 _DIGITS = 6
@@ -23,31 +24,29 @@ _SEARCH_ROUNDS = 12
 _CLIMBERS = 16
 _HOMING_ROUNDS = 6
 _HOMING_STEPS = 20_000
-_SLOW_ROWS = 256
-_SLOW_STEPS = 2000
+_WORK_A_BLOCK = 500_000_000
 
 
-def cost_of(units: Sequence[Unit]) -> int:
-    """The work of running units on one case, with a plain unit as 1."""
-    return len(units) + _SLOW_STEPS * sum(unit.kind in ("opaque", "loop") for unit in units)
+def _rows_at_once(evaluator: Evaluator, most: int) -> int:
+    """Long loops are so slow that a full block of rows would run past any deadline."""
+    return most if evaluator.work * most < _WORK_A_BLOCK else _ROWS // 16
 
 
-def _rows_at_once(roots: Sequence[Unit], most: int) -> int:
-    """A numerical defuzzifier is so slow that a full block of rows would run past any deadline."""
-    return _SLOW_ROWS if any(unit.kind == "opaque" for unit in cone(roots)) else most
+def _evaluator(roots: Sequence[Unit], leaves: Iterable[Unit]) -> Evaluator:
+    return Evaluator(Subgraph(roots, list(leaves)), tabulates=False)
 
 
 def first_cases(
     goals: Sequence[Unit], columns: dict[Unit, Column], rows: int, deadline: float
 ) -> list[Point | None]:
     """For each bit, the first row that sets it. At the deadline, later rows are left untried."""
-    plan = Plan(tuple(goals), list(columns), ())
+    evaluator = _evaluator(goals, columns)
     found: list[Point | None] = [None] * len(goals)
     points: dict[int, Point] = {}
-    size = _rows_at_once(goals, _BLOCK)
+    size = _rows_at_once(evaluator, _BLOCK)
     for start in range(0, rows, size):
         block = [column[start : start + size] for column in columns.values()]
-        for index, holds in enumerate(evaluate(plan, block, min(size, rows - start), 1)):
+        for index, holds in enumerate(evaluator.many(block, min(size, rows - start))):
             if found[index] is None and holds[row := int(np.argmax(holds))]:
                 if (row := start + row) not in points:
                     points[row] = {leaf: float(column[row]) for leaf, column in columns.items()}
@@ -60,8 +59,8 @@ def first_cases(
 class Samples:
     """The first half are complete cases; the rest lack some inputs."""
 
-    def __init__(self, world: World, seed: int = 0) -> None:
-        self._world = world
+    def __init__(self, joint: JointGraph, seed: int = 0) -> None:
+        self._joint = joint
         self._random = np.random.default_rng(seed)
         self._columns: dict[Unit, Column] = {}
         self._thresholds: dict[Unit, set[float]] = defaultdict(set)
@@ -88,20 +87,20 @@ class Samples:
         """
         if not (columns := self._draw([goal])):
             return point
-        plan, random = Plan((goal,), list(columns), ()), self._random
+        evaluator, random = _evaluator([goal], columns), self._random
         drawn = np.array(list(columns.values()))
-        usual = np.array([[self._world.usual[leaf]] for leaf in columns])
-        is_number = np.array([[self._world.axes[leaf].choices is None] for leaf in columns])
+        usual = np.array([[self._joint.usual[leaf]] for leaf in columns])
+        is_number = np.array([[self._joint.axes[leaf].choices is None] for leaf in columns])
         best = np.array([[point.get(leaf, np.nan)] for leaf in columns])
-        rows = _rows_at_once([goal], _ROWS)
-        for _ in range(min(_HOMING_ROUNDS, 1 + _HOMING_STEPS // cost_of(cone([goal])))):
+        rows = _rows_at_once(evaluator, _ROWS)
+        for _ in range(min(_HOMING_ROUNDS, 1 + _HOMING_STEPS // (evaluator.work + 1))):
             trials = np.where(random.random((len(drawn), rows)) < random.random(rows), usual, best)
             redrawn = random.integers(len(drawn), size=rows)
             trials[redrawn, np.arange(rows)] = drawn[
                 redrawn, random.integers(_ROWS // 2, size=rows)
             ]
             trials[:, :1] = best
-            (holds,) = evaluate(plan, list(trials), rows, 1)
+            (holds,) = evaluator.many(list(trials), rows)
             if not holds.any():
                 break
             trials = trials[:, holds]
@@ -113,15 +112,16 @@ class Samples:
 
     def largest(self, size: Unit, starts: Sequence[Point], deadline: float) -> tuple[float, Point]:
         """Climb from the best samples and the `starts`, in ever smaller random steps."""
-        rows = _rows_at_once([size], _ROWS)
+        drawn = self._draw([size])
+        evaluator = _evaluator([size], drawn)
+        rows = _rows_at_once(evaluator, _ROWS)
         every = _ROWS // rows
-        columns = {leaf: column[::every].copy() for leaf, column in self._draw([size]).items()}
+        columns = {leaf: column[::every].copy() for leaf, column in drawn.items()}
         for row, start in enumerate(starts):
             for leaf, column in columns.items():
                 column[row] = start.get(leaf, np.nan)
-        plan = Plan((size,), list(columns), ())
         for turn in range(_SEARCH_ROUNDS + 1):
-            sizes = np.nan_to_num(evaluate(plan, list(columns.values()), rows, 1)[0])
+            sizes = np.nan_to_num(evaluator.many(list(columns.values()), rows)[0])
             best = np.argsort(-sizes, kind="stable")[:_CLIMBERS]
             if turn == _SEARCH_ROUNDS or time.monotonic() > deadline:
                 break
@@ -129,7 +129,7 @@ class Samples:
         return float(sizes[best[0]]), {leaf: float(c[best[0]]) for leaf, c in columns.items()}
 
     def _near(self, leaf: Unit, best: Column, reach: float) -> Column:
-        axis, random, drawn = self._world.axes[leaf], self._random, self._columns[leaf]
+        axis, random, drawn = self._joint.axes[leaf], self._random, self._columns[leaf]
         column = np.resize(best, _ROWS)
         if axis.choices is None:
             spread = np.subtract(*np.nanpercentile(drawn, [75, 25])) * reach
@@ -140,18 +140,18 @@ class Samples:
         return column
 
     def _draw(self, roots: Sequence[Unit]) -> dict[Unit, Column]:
-        units, axes = self._world.graph.units, self._world.axes
+        units, axes = self._joint.graph.units, self._joint.axes
         for unit in units[self._units_seen :]:
-            if unit.kind in ("less", "less_equal", "equal", "subtract"):
+            if unit.kind in (Op.LESS, Op.LESS_EQUAL, Op.EQUAL, Op.SUBTRACT):
                 for leaf, limit in (unit.operands, unit.operands[::-1]):
-                    if leaf in axes and limit.kind == "constant" and abs(limit.payload) < 1e100:
+                    if leaf in axes and limit.kind is Op.CONSTANT and abs(limit.payload) < 1e100:
                         self._thresholds[leaf].add(limit.payload)
         self._units_seen = len(units)
-        leaves = [unit for unit in cone(roots) if unit in axes]
-        required = set(self._world.required)
+        leaves = [unit for unit in toposort(roots) if unit in axes]
+        required = set(self._joint.required)
         for leaf in leaves:
             if leaf not in self._columns:
-                usual = self._world.usual[leaf]
+                usual = self._joint.usual[leaf]
                 column = self._values(axes[leaf], sorted(self._thresholds[leaf]), usual)
                 lacking = self._random.random(_ROWS) < 0.2
                 lacking[: _ROWS // 2 if leaf in required else _ROWS // 8] = False

@@ -13,8 +13,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from rulelang.checker.keys import Keys
-from rulelang.domains import Category, Domain, Range, Value, show
-from rulelang.program import (
+from rulelang.checker.program import (
     Comparison,
     Constant,
     Expression,
@@ -31,7 +30,8 @@ from rulelang.program import (
     operands,
     walk,
 )
-from rulelang.spelling import fold
+from rulelang.values import Category, Domain, Range, Value, show
+from rulelang.values.spelling import fold
 
 _FEWEST_RULES = 300
 _VALUES_A_SLICE = 128
@@ -101,10 +101,7 @@ def _key_of(programs: Sequence[Program]) -> str | None:
                 counts[name] += 1
     for name in sorted(values, key=lambda name: -len(values[name])):
         inputs = [program.variables.get(name) for program in programs]
-        is_plain = all(
-            each and not each.concluded and not getattr(each.domain, "clamp", False)
-            for each in inputs
-        )
+        is_plain = all(each and not each.concluded and not each.domain.clamp for each in inputs)
         spellings = {fold(show(each)) for each in values[name]}
         is_long = counts[name] >= _FEWEST_RULES * len(programs) and len(spellings) > _VALUES_A_SLICE
         if is_plain and is_long and len(spellings) == len(values[name]):
@@ -143,7 +140,7 @@ class _KeyedProgram:
         domain = self._key.domain
         if isinstance(domain, Range):
             return isinstance(value, float) and domain.low <= value <= domain.high
-        return domain.open or show(value) in getattr(domain, "by_text", ())
+        return domain.open or show(value) in domain.by_text
 
     def _signature(self, rules: Sequence[Rule]) -> list[tuple[str, object]]:
         self._keys = self._keys or Keys(self._program.lets)
@@ -159,7 +156,7 @@ class _KeyedProgram:
         for name, each in sorted(self._program.variables.items()):
             rules = self._signature([*self._unkeyed[name], *each.overrides])
             assert self._keys
-            listed = set(getattr(each.domain, "values", ())) - self.rules_for.keys()
+            listed = set(each.domain.values) - self.rules_for.keys()
             domain = (
                 (listed, each.domain.open)
                 if each is self._key and not isinstance(each.domain, Range)
@@ -179,14 +176,14 @@ class _KeyedProgram:
 
     def for_values(self, values: Sequence[Value]) -> Program:
         domain = self._key.domain
-        if isinstance(domain, Category) and not domain.numeric:
+        if domain.is_coded:
             # As texts, numbers among a category's words keep their codes.
             return self._sliced(values, Category(tuple(map(show, values))))
         return self._sliced(values, Category(tuple(map(float, values))))
 
     def for_others(self, keyed: Collection[Value]) -> Program:
         domain = self._key.domain
-        if isinstance(domain, Category) and not domain.numeric:
+        if isinstance(domain, Category) and domain.is_coded:
             domain = replace(domain, values=tuple(show(v) for v in domain.values if v not in keyed))
         return self._sliced((), domain)
 

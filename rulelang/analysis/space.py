@@ -6,11 +6,11 @@ from itertools import count, islice
 from statistics import median_high
 from typing import NamedTuple, TypeAlias
 
-from rulelang.domains import Bool, Category, Domain, Range, Value, show
-from rulelang.program import Program
-from rulelang.questions.answers import landmarks, middle_of
-from rulelang.spelling import fold
-from rulelang.units import Unit
+from rulelang.checker.program import Program
+from rulelang.ir.units import Unit
+from rulelang.runtime.answers import landmarks, middle_of
+from rulelang.values import Bool, Domain, Range, Value, show
+from rulelang.values.spelling import fold
 
 Point: TypeAlias = dict[Unit, float]
 """A case, as the value of each input's leaf; NaN is missing."""
@@ -47,17 +47,17 @@ def category_texts(programs: Sequence[Program]) -> tuple[str, ...]:
     """Every named value, and for each open input one value that no rule names."""
     variables = [each for program in programs for _, each in sorted(program.variables.items())]
     coded = [each for each in variables if encoding(each.domain) == "text"]
-    texts = dict.fromkeys(text for each in coded for text in getattr(each.domain, "by_text", ()))
+    texts = dict.fromkeys(text for each in coded for text in each.domain.by_text)
     taken = set(map(fold, texts))
     spare = (text for n in count(1) if (text := f"other{n if n > 1 else ''}") not in taken)
-    opened = {each.name for each in coded if each.is_input and getattr(each.domain, "open", False)}
+    opened = {each.name for each in coded if each.is_input and each.domain.open}
     return (*texts, *islice(spare, len(opened)))
 
 
 def encoding(domain: Domain) -> str:
     if isinstance(domain, Bool):
         return "bool"
-    return "text" if isinstance(domain, Category) and not domain.numeric else "number"
+    return "text" if domain.is_coded else "number"
 
 
 def reading(domain: Domain, value: Value) -> str | None:

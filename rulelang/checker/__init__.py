@@ -3,8 +3,9 @@
 from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
-from rulelang.checker import doubts
+from rulelang.checker import warnings
 from rulelang.checker.codes import quote_codes
 from rulelang.checker.inference import infer_domains
 from rulelang.checker.keys import Keys
@@ -13,12 +14,7 @@ from rulelang.checker.modules import link
 from rulelang.checker.names import Names
 from rulelang.checker.order import cut_echoes, order_lets, order_steps
 from rulelang.checker.probabilities import check_domain
-from rulelang.checker.rates import find_rates
-from rulelang.checker.report import Mistake, Report, in_order
-from rulelang.checker.statements import Statements
-from rulelang.domains import Category
-from rulelang.errors import RuleError, Source, Span
-from rulelang.program import (
+from rulelang.checker.program import (
     Constant,
     Expression,
     FuzzySet,
@@ -28,16 +24,62 @@ from rulelang.program import (
     expressions_of,
     walk,
 )
+from rulelang.checker.rates import find_rates
+from rulelang.checker.report import Mistake, Report, in_order
+from rulelang.checker.statements import Statements
+from rulelang.checker.symbols import Symbols
+from rulelang.errors import Diagnostic, RuleError, Source, Span
 from rulelang.syntax import tree
+from rulelang.values import Category
+
+
+class Findings(NamedTuple):
+    """What the checker learned of a file. With errors, there is no program."""
+
+    file: tree.File | None
+    program: Program | None
+    symbols: Symbols
+    errors: list[Diagnostic]
+    warnings: list[Diagnostic]
 
 
 def check(source: Source, path: Path | None, folder: Path) -> tuple[tree.File, Program]:
     """Check a file and those that it uses. Raises RuleError, with every mistake."""
-    report = Report()
+    file, program, _, errors, cautions = examine(source, path, folder)
+    if file is None or program is None:
+        raise RuleError(errors, cautions)
+    return file, program
+
+
+def examine(source: Source, path: Path | None, folder: Path) -> Findings:
+    """Check a file and those that it uses, and keep what is found even if it has mistakes.
+
+    Args:
+        source: The text.
+        path: Its file, if it has one, so that a file that uses itself is noticed.
+        folder: Where `use` looks.
+
+    >>> found = examine(Source("a.rules", "input age: 0..120  if age > old then"), None, Path())
+    >>> [each.code for each in found.errors], found.symbols["age"].role
+    (['syntax'], 'input')
+    """
+    report, symbols = Report(), Symbols()
+    try:
+        file, program = _checked(source, path, folder, report, symbols)
+    except RuleError as refusal:  # A limit was passed, and the rest was not looked at.
+        return Findings(None, None, symbols, refusal.diagnostics, [])
+    errors = in_order(report.errors)
+    return Findings(file, None if errors else program, symbols, errors, list(program.warnings))
+
+
+def _checked(
+    source: Source, path: Path | None, folder: Path, report: Report, symbols: Symbols
+) -> tuple[tree.File, Program]:
     modules = link(source, path, folder, report)
     as_written = modules[-1].file
     numerals = quote_codes(modules, report)
     names = Names(modules, report)
+    symbols.names = names
     infer_domains(names, numerals)
     statements = Statements(modules, names, report)
     lets = order_lets(statements.lets, names.variables, report)
@@ -61,24 +103,22 @@ def check(source: Source, path: Path | None, folder: Path) -> tuple[tree.File, P
     steps = order_steps(variables, lets, report)
     rates = find_rates(statements.rates, variables, lets, keys, report)
 
-    doubts.warn_of_hyphens(names, report)
-    doubts.warn_of_thresholds(nodes, variables, report)
+    warnings.warn_of_hyphens(names, report)
+    warnings.warn_of_thresholds(nodes, variables, report)
     for name, places in _inferred_values(names, nodes, statements).items():
-        doubts.warn_of_similar_values(name, places, report)
+        warnings.warn_of_similar_values(name, places, report)
     for variable in variables.values():
-        doubts.warn_of_duplicates(statements.rules[variable.name], keys, report)
+        warnings.warn_of_duplicates(statements.rules[variable.name], keys, report)
         if not names.declared.broken_sets:
-            doubts.warn_of_uncovered_range(variable, report)
+            warnings.warn_of_uncovered_range(variable, report)
     if not report.errors:
-        doubts.warn_of_unused(nodes, variables, source, report)
+        warnings.warn_of_unused(nodes, variables, source, report)
     for module in modules:
         report.drop_allowed(module.file)
-    if report.errors:
-        raise RuleError(in_order(report.errors), in_order(report.warnings))
-    warnings = tuple(in_order(report.warnings))
+    found = tuple(in_order(report.warnings))
     files = tuple(module.path for module in modules if module.path)
     return as_written, Program(
-        variables, lets, tuple(steps), tuple(statements.tests), warnings, rates, files
+        variables, lets, tuple(steps), tuple(statements.tests), found, rates, files
     )
 
 

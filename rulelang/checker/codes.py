@@ -17,8 +17,8 @@ from rulelang.checker.order import components
 from rulelang.checker.report import Report
 from rulelang.errors import Span
 from rulelang.fuzzy.shapes import FORMS
-from rulelang.spelling import is_padded, loses_digits, number_text
 from rulelang.syntax import tree
+from rulelang.values.spelling import is_padded, loses_digits, number_text
 
 _MAY_BE_A_CODE = r"0(?<![0-9]0)(?<![0-9]\.0)[0-9]|[0-9]{16}"
 

@@ -6,13 +6,13 @@ from unicodedata import normalize
 
 from rulelang.checker.lookalikes import instead_of, refuse_thousands
 from rulelang.checker.modules import Module
+from rulelang.checker.program import Constant, FuzzySet, Variable
 from rulelang.checker.report import Mistake, Report
 from rulelang.checker.sets import finite_number, fuzzy_set
-from rulelang.domains import Bool, Category, Domain, Range, Value, show
 from rulelang.errors import Span, listing, suggestion
 from rulelang.fuzzy.operators import CHOICES
-from rulelang.program import Constant, FuzzySet, Variable
 from rulelang.syntax import tree
+from rulelang.values import Bool, Category, Domain, Range, Value, show
 
 _BUILT_IN: dict[str, Domain] = {"bool": Bool(), "number": Range()}
 _OTHERS_TYPES = dict.fromkeys(("int", "integer", "float", "real"), "write 'number', or 0..100")

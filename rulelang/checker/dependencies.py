@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from rulelang.program import Expression, FuzzySet, Program, Query, Read, walk
+from rulelang.checker.program import Expression, FuzzySet, Program, Query, Read, walk
 
 
 def upstream(program: Program, targets: Iterable[str]) -> list[str]:
@@ -17,7 +17,7 @@ def upstream(program: Program, targets: Iterable[str]) -> list[str]:
     return names
 
 
-def grounds_of(program: Program, name: str) -> list[str]:
+def dependencies_of(program: Program, name: str) -> list[str]:
     """The name, and the variables and lets that it rests on, each after those that it reads."""
     reached = set(upstream(program, [name]))
     return [each for step in program.steps for each in step.names if each in reached]

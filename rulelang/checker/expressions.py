@@ -4,19 +4,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from rulelang import program
+from rulelang.checker import program
 from rulelang.checker.declarations import constant_for
 from rulelang.checker.lookalikes import instead_of, refuse_date, refuse_thousands
 from rulelang.checker.mentions import BOOL, CATEGORY, NUMBER, evident_type, unhedged
 from rulelang.checker.modules import Module
 from rulelang.checker.names import Meaning, Names
+from rulelang.checker.program import Constant, Expression, FuzzySet, Logic, Query, Read, Variable
 from rulelang.checker.report import Mistake, Report, each
 from rulelang.checker.sets import check_fit, finite_number, fuzzy_set
-from rulelang.domains import Bool, Category, Range
 from rulelang.errors import Span, listing, suggestion
 from rulelang.fuzzy.shapes import FORMS
-from rulelang.program import Constant, Expression, FuzzySet, Logic, Query, Read, Variable
 from rulelang.syntax import tree
+from rulelang.values import Bool, Category, Range
 
 FUNCTIONS = dict.fromkeys(("abs", "sqrt", "exp", "log", "sin", "cos", "probability"), (1, 1))
 FUNCTIONS |= dict.fromkeys(("tan", "tanh", "atan", "floor", "ceil"), (1, 1))

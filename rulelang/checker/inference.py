@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from rulelang.checker.mentions import BOOL, CATEGORY, NUMBER, Pairing, evident_type, unhedged
 from rulelang.checker.names import Meaning, Names
-from rulelang.domains import Bool, Category, Domain, Range, show
-from rulelang.program import Variable
+from rulelang.checker.program import Variable
 from rulelang.syntax import tree
+from rulelang.values import Bool, Category, Domain, Range, show
 
 
 def infer_domains(names: Names, numerals: frozenset[str]) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from hashlib import blake2b
 
-from rulelang.program import (
+from rulelang.checker.program import (
     AtLeast,
     Calculation,
     Comparison,

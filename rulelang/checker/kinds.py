@@ -7,12 +7,7 @@ from dataclasses import replace
 from rulelang.checker.keys import Keys
 from rulelang.checker.order import is_graded
 from rulelang.checker.probabilities import with_probabilities
-from rulelang.checker.report import Report
-from rulelang.domains import Range
-from rulelang.errors import Span, listing
-from rulelang.fuzzy.operators import CHOICES, WEIGHTED
-from rulelang.fuzzy.shapes import MONOTONIC
-from rulelang.program import (
+from rulelang.checker.program import (
     AtLeast,
     Comparison,
     Expression,
@@ -24,6 +19,11 @@ from rulelang.program import (
     Variable,
     operands,
 )
+from rulelang.checker.report import Report
+from rulelang.errors import Span, listing
+from rulelang.fuzzy.operators import CHOICES, WEIGHTED
+from rulelang.fuzzy.shapes import MONOTONIC
+from rulelang.values import Range
 
 
 class Kinds:
@@ -64,7 +64,7 @@ class Kinds:
         is_number, kind = isinstance(variable.domain, Range), variable.kind
         has_sets = any(isinstance(rule.conclusion, FuzzySet) for rule in variable.rules)
         needs = {
-            "clamp": (getattr(variable.domain, "bounded", False), "a range"),
+            "clamp": (variable.domain.bounded, "a range"),
             "collect": (is_number and kind is Kind.CRISP, "a number with crisp rules"),
             "confidence": (kind is Kind.PROBABILISTIC, "a probabilistic variable"),
             "overlap": (kind is Kind.PROBABILISTIC, "a probabilistic variable"),
@@ -75,7 +75,7 @@ class Kinds:
                 "rules that conclude sets",
             ),
             "sentinel": (
-                has_sets and not getattr(variable.domain, "clamp", False),
+                has_sets and not variable.domain.clamp,
                 "rules that conclude sets, with no clamp=",
             ),
         }

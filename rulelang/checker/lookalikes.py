@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from rulelang.checker.report import Report
-from rulelang.spelling import MISSING_MEASURE, TRUTHS
 from rulelang.syntax import tree
+from rulelang.values.spelling import MISSING_MEASURE, TRUTHS
 
 _LONGEST_MONTHS = (31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
 _DAY = "(0?[1-9]|[12][0-9]|3[01])"

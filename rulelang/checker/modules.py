@@ -5,10 +5,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from rulelang import limits
+from rulelang.base import limits
+from rulelang.base.files import read_text, shipped
 from rulelang.checker.report import Mistake, Report
 from rulelang.errors import FileError, Source, listing, suggestion
-from rulelang.files import read_text, shipped
 from rulelang.syntax import tree
 from rulelang.syntax.parser import parse
 

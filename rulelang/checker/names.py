@@ -7,11 +7,11 @@ from enum import Enum, auto
 from rulelang.checker.declarations import Declarations
 from rulelang.checker.mentions import Mention, Mentions, Pairing, unhedged
 from rulelang.checker.modules import Module
+from rulelang.checker.program import Variable
 from rulelang.checker.report import Report
-from rulelang.domains import Category, Range
 from rulelang.errors import Span, nearest, suggestion
-from rulelang.program import Variable
 from rulelang.syntax import tree
+from rulelang.values import Category, Range
 
 
 class Meaning(Enum):

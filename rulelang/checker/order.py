@@ -3,10 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
-from rulelang import limits
-from rulelang.checker.report import Report
-from rulelang.errors import Span
-from rulelang.program import (
+from rulelang.base import limits
+from rulelang.checker.program import (
     AtLeast,
     Expression,
     Kind,
@@ -20,6 +18,8 @@ from rulelang.program import (
     expressions_of,
     walk,
 )
+from rulelang.checker.report import Report
+from rulelang.errors import Span
 
 Reads = Mapping[str, Mapping[str, Span]]
 """For each name, the names that it reads and where."""

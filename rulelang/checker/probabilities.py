@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from rulelang.checker.keys import Keys
+from rulelang.checker.program import Constant, Distribution, Rule, Variable
 from rulelang.checker.report import Mistake, Report
-from rulelang.domains import Range, Value, show
-from rulelang.program import Constant, Distribution, Rule, Variable
+from rulelang.values import Range, Value, show
 
 # Three figures of 0.333 are meant to add up to 1.
 _ROUNDING = 0.0015

@@ -3,10 +3,19 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
+from rulelang.base.decimals import same_number
 from rulelang.checker.keys import Keys
+from rulelang.checker.program import (
+    Comparison,
+    Constant,
+    Expression,
+    Let,
+    Query,
+    Read,
+    Variable,
+    tests_in,
+)
 from rulelang.checker.report import Report
-from rulelang.decimals import same_number
-from rulelang.program import Comparison, Constant, Expression, Let, Query, Read, Variable, tests_in
 
 _OPPOSITE = {"<": ">=", ">=": "<", ">": "<=", "<=": ">"}
 

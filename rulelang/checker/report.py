@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
-from rulelang import limits
+from rulelang.base import limits
 from rulelang.errors import Diagnostic, RuleError, Span
 from rulelang.syntax import tree
 

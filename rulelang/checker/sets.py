@@ -2,14 +2,14 @@
 
 import math
 
-from rulelang import arithmetic
+from rulelang.base import arithmetic
+from rulelang.base.decimals import DEGREE_TOLERANCE
+from rulelang.checker.program import Constant, FuzzySet
 from rulelang.checker.report import Report
-from rulelang.decimals import DEGREE_TOLERANCE
-from rulelang.domains import Range
 from rulelang.errors import Span, listing, suggestion
 from rulelang.fuzzy.shapes import FORMS, has_area
-from rulelang.program import Constant, FuzzySet
 from rulelang.syntax import tree
+from rulelang.values import Range
 
 _NEGLIGIBLE = 1e-12
 

@@ -9,12 +9,22 @@ from rulelang.checker.expressions import Resolver
 from rulelang.checker.mentions import BOOL, CATEGORY, RULE_OPTIONS, is_stray_option
 from rulelang.checker.modules import Module
 from rulelang.checker.names import Names
+from rulelang.checker.program import (
+    Constant,
+    Expression,
+    FuzzySet,
+    Let,
+    Logic,
+    Read,
+    Rule,
+    Test,
+    Variable,
+)
 from rulelang.checker.report import Mistake, Report, each
 from rulelang.checker.sets import finite_number
-from rulelang.domains import Value
 from rulelang.errors import Span
-from rulelang.program import Constant, Expression, FuzzySet, Let, Logic, Read, Rule, Test, Variable
 from rulelang.syntax import tree
+from rulelang.values import Value
 
 _MOST_EVIDENCE = 1_000_000
 

@@ -12,9 +12,9 @@ from typing import Any
 
 import click
 
+from rulelang.base.files import protect_what_is_read
 from rulelang.cli.console import FINDING, UNUSABLE, remark
 from rulelang.errors import MissingColumnError, Remark, RuleError, RulelangError
-from rulelang.files import protect_what_is_read
 
 
 class _Commands(click.Group):

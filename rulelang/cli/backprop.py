@@ -7,9 +7,9 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
+from rulelang.base.files import replacing
 from rulelang.cli import console
 from rulelang.cli.learning import ignore_option, learner_options, run_learner, seed_option
-from rulelang.files import replacing
 from rulelang.rulebase import dumps
 from rulelang.tables.source import TableFile
 

@@ -10,10 +10,10 @@ from typing import Any
 
 import click
 
-from rulelang import limits
+from rulelang.base import limits
+from rulelang.base.files import failing_as, replacing, text_of
+from rulelang.base.files import refuse_to_overwrite as refuse_to_overwrite
 from rulelang.errors import counted, printable
-from rulelang.files import failing_as, replacing, text_of
-from rulelang.files import refuse_to_overwrite as refuse_to_overwrite
 from rulelang.rulebase import RuleBase, load, loads
 from rulelang.tables.source import TableFile
 

@@ -4,10 +4,10 @@ import sys
 
 import click
 
-from rulelang import limits
+from rulelang.base import limits
+from rulelang.base.files import text_of
 from rulelang.cli import console
 from rulelang.errors import Source
-from rulelang.files import text_of
 
 
 @click.command()
@@ -34,7 +34,7 @@ def convert(
     encoding: str | None,
 ) -> None:
     """Turn a fuzzy system in FLL, FIS or FCL into rules."""
-    from rulelang import conversion
+    from rulelang.importers import conversion
 
     if file == "-":
         text = text_of(sys.stdin.buffer, "standard input", limits.FILE_CHARACTERS, encoding)

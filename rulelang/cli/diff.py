@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 import click
 
+from rulelang.checker.program import Rule
 from rulelang.cli import console
 from rulelang.cli.check import seconds_option
-from rulelang.domains import show
 from rulelang.errors import RuleError, counted, listing
-from rulelang.program import Rule
 from rulelang.rulebase import RuleBase
 from rulelang.tables.source import TableFile
+from rulelang.values import show
 
 if TYPE_CHECKING:
     from rulelang.analysis.changes import Change
@@ -54,7 +54,7 @@ def diff(
     The exit status is 0 only if the two are proved to behave alike.
     """
     from rulelang.analysis import difference
-    from rulelang.analysis.finder import Verdict
+    from rulelang.analysis.witnesses import Verdict
 
     if [old, new, str(table)].count("-") > 1:
         raise click.UsageError("only one of the files can be standard input")
@@ -109,7 +109,7 @@ def _facts(witness: Mapping[str, object]) -> str:
 
 def _described(change: "Change", file: str, versions: tuple[RuleBase, RuleBase]) -> Iterator[str]:
     from rulelang.analysis.changes import own_part
-    from rulelang.analysis.finder import command
+    from rulelang.analysis.witnesses import command
     from rulelang.syntax.words import words_at
 
     yield str(change)

@@ -7,7 +7,7 @@ import click
 from rulelang.cli import console
 from rulelang.errors import CaseError
 from rulelang.explain import told_once
-from rulelang.interpreter.cases import not_an_input
+from rulelang.runtime.cases import not_an_input
 from rulelang.tables.source import TableFile
 from rulelang.testing import TABLE_SUFFIXES
 

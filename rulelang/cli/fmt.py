@@ -5,12 +5,12 @@ import sys
 
 import click
 
-from rulelang import limits
-from rulelang.analysis.layout import format_file, format_text
+from rulelang.analysis.formatter import format_file, format_text
+from rulelang.base import limits
+from rulelang.base.files import saved_like, text_of
 from rulelang.cli import console
 from rulelang.cli.check import annotation, format_option, rule_files, show_diagnostic
 from rulelang.errors import RuleError, RulelangError, counted
-from rulelang.files import saved_like, text_of
 
 
 @click.command()

@@ -8,10 +8,10 @@ from typing import Any
 
 import click
 
+from rulelang.base.files import is_same_file, replacing, saved_like
 from rulelang.cli import console
 from rulelang.cli.learning import seed_option
 from rulelang.errors import FileError, printable
-from rulelang.files import is_same_file, replacing, saved_like
 from rulelang.syntax import tree
 
 _SECONDS_ON_A_TERMINAL, _SECONDS_IN_A_LOG = 0.1, 5.0
@@ -58,8 +58,8 @@ def tune(file: str, table: Any, output: str, **options: Any) -> None:
             raise FileError(f"cannot write {path}: {reason}")
     rules = console.load_rules(file)
     in_place = is_same_file(output, file)
-    for path in filter(None, (report, None if in_place else output)):
-        console.refuse_to_overwrite(path)
+    for written in filter(None, (report, None if in_place else output)):
+        console.refuse_to_overwrite(written)
     original = Path(file).read_bytes() if file != "-" and Path(file).is_file() else b""
     progress = _progress(options["generations"])
     tuned = evolve(rules, table, remark=console.remark, progress=progress, **options)

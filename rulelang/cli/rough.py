@@ -14,9 +14,9 @@ from rulelang.cli.learning import (
     run_learner,
     seed_option,
 )
-from rulelang.domains import show
 from rulelang.errors import counted
 from rulelang.tables.source import TableFile
+from rulelang.values import show
 
 if TYPE_CHECKING:
     from rulelang.learn.rough.reduction import Reducts

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from rulelang.circuit import Status
 from rulelang.cli import console
 from rulelang.errors import counted
+from rulelang.ir.circuit import Status
 from rulelang.rulebase import RuleBase
-from rulelang.spelling import fold
+from rulelang.values.spelling import fold
 
 if TYPE_CHECKING:
-    from rulelang.batch import Summary
+    from rulelang.runtime.files import Summary
 
 
 @click.command()
@@ -103,9 +103,9 @@ def _run_case(
 def _run_tables(
     rules: RuleBase, tables: tuple[str, ...], output: str, options: dict[str, Any]
 ) -> None:
-    from rulelang.batch import run_file
-    from rulelang.cluster.files import run_files
-    from rulelang.cluster.places import is_plural
+    from rulelang.runtime.cluster.files import run_files
+    from rulelang.runtime.cluster.places import is_plural
+    from rulelang.runtime.files import run_file
     from rulelang.tables.folders import is_one_file
 
     scheduler = options.pop("scheduler")

@@ -54,8 +54,8 @@ def test(
         try:
             rules = console.load_rules(file)
             named = set(map(str, tables))
-            beside = [each for each in testing.tables_beside(file) if str(each) not in named]
-            suites[file] = trials = testing.run_suite(rules, [*tables, *beside], tolerance)
+            own = [each for each in testing.tables_beside(file) if str(each) not in named]
+            suites[file] = trials = testing.run_suite(rules, [*tables, *own], tolerance)
         except RulelangError as error:
             suites[file] = error
             if isinstance(error, RuleError):

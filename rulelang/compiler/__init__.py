@@ -3,15 +3,15 @@
 from collections.abc import Collection
 from functools import partial
 
-from rulelang.circuit import Circuit, Workings
+from rulelang.checker.program import Kind, Program, Step
 from rulelang.compiler.cycles import lower_belief_cycle, lower_bool_cycle, lower_relaxation
 from rulelang.compiler.probabilistic import lower_probabilistic
 from rulelang.compiler.relaxation import lower_unit, with_feedback
 from rulelang.compiler.scope import Scope
 from rulelang.compiler.variables import Believer, define, lower_variable
-from rulelang.domains import Category
 from rulelang.errors import RulelangError, Span, listing
-from rulelang.program import Kind, Program, Step
+from rulelang.ir.circuit import Circuit, Workings
+from rulelang.values import Category
 
 TESTS = "\0tests"
 """The side table's name for the workings of the tests' expectations."""

@@ -16,8 +16,9 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from rulelang.compiler.numbers import calculate
-from rulelang.domains import Domain, Range
-from rulelang.units import Graph, Unit
+from rulelang.ir.operations import Op
+from rulelang.ir.units import Graph, Unit
+from rulelang.values import Domain, Range
 
 
 class Bounds(NamedTuple):
@@ -46,7 +47,7 @@ class Recipes(dict[Unit, Recipe]):
         is_limited: bool = False,
     ) -> None:
         """A number is a total, or limited, also if one of its parts is."""
-        if number.kind != "constant" and number not in parts and number not in self:
+        if number.kind is not Op.CONSTANT and number not in parts and number not in self:
             inner = [self[part] for part in parts if part in self]
             is_total |= any(each.is_total for each in inner)
             is_limited |= any(each.is_limited for each in inner)
@@ -62,7 +63,7 @@ class Recipes(dict[Unit, Recipe]):
         if isinstance(domain, Range):
             is_limited = domain.bounded and not domain.clamp
             ends = [domain.low, domain.high] if is_limited else ends
-        elif not getattr(domain, "numeric", False):
+        elif not domain.numeric:
             return
         elif is_limited := not domain.open:
             ends = [pick(map(float, domain.values)) for pick in (min, max)]
@@ -100,9 +101,9 @@ def _directions(operators: Sequence[str], operands: Sequence[Unit]) -> list[bool
     if operators[0] not in ("*", "/"):
         return None
     factors = list(zip(("*", *operators), operands, strict=True))
-    if [operator for operator, factor in factors if factor.kind != "constant"] != ["*"]:
+    if [operator for operator, factor in factors if factor.kind is not Op.CONSTANT] != ["*"]:
         return None
-    signs = (math.copysign(1, each.payload) for each in operands if each.kind == "constant")
+    signs = (math.copysign(1, each.payload) for each in operands if each.kind is Op.CONSTANT)
     return [math.prod(signs) > 0] * len(operands)
 
 

@@ -7,12 +7,20 @@ rule that has no say is not blamed. Its units are added to the graph when they a
 from collections import defaultdict
 from threading import Lock
 
-from rulelang.checker.dependencies import grounds_of, nodes_of
-from rulelang.circuit import Circuit, Status
+from rulelang.checker.dependencies import dependencies_of, nodes_of
+from rulelang.checker.program import (
+    Calculation,
+    Expression,
+    FuzzySet,
+    Query,
+    Read,
+    Variable,
+    operands,
+)
 from rulelang.compiler import TESTS
-from rulelang.program import Calculation, Expression, FuzzySet, Query, Read, Variable, operands
+from rulelang.ir.circuit import Circuit, Status
+from rulelang.ir.units import Unit
 from rulelang.syntax.words import words_at
-from rulelang.units import Unit
 
 MOST_CAUSES = 3
 _GRAPH_LOCK = Lock()
@@ -37,7 +45,7 @@ class _Search:
     def causes(self) -> dict[str, Unit]:
         program, graph = self._circuit.program, self._graph
         fallible: dict[str, None] = {}
-        for name in grounds_of(program, self._goal):
+        for name in dependencies_of(program, self._goal):
             nodes = nodes_of(program, name)
             if self._failures(name) or any(
                 isinstance(node, Calculation) or getattr(node, "name", "") in fallible

@@ -6,15 +6,15 @@ from collections.abc import Callable, Sequence
 from functools import cache, reduce
 from typing import NamedTuple
 
-from rulelang.circuit import Truth
+from rulelang.checker.program import Rule
 from rulelang.compiler.bounds import Bounder, Bounds
 from rulelang.compiler.numbers import sum_where
 from rulelang.compiler.outcome import Outcome
 from rulelang.compiler.scope import Scope
-from rulelang.program import Rule
-from rulelang.rewrite import substituted
-from rulelang.thresholds import tested_by
-from rulelang.units import Graph, Unit, cone
+from rulelang.ir.circuit import Truth
+from rulelang.ir.units import Graph, Unit, toposort
+from rulelang.passes.rewrite import substituted
+from rulelang.passes.thresholds import tested_by
 
 _MOST_STEPS = 50_000
 
@@ -101,8 +101,8 @@ def bound_choice(
 
 def _can_be_set(scope: Scope, bit: Unit) -> bool:
     """Tries each region of each number that the bit tests. True also if there are too many."""
-    sources = {source for unit in cone([bit]) if (source := tested_by(unit))}
-    units = cone([bit], sources)
+    sources = {source for unit in toposort([bit]) if (source := tested_by(unit))}
+    units = toposort([bit], sources)
     readers = (u for u in units if u not in sources and not sources.isdisjoint(u.operands))
     if not all(map(tested_by, readers)):
         return True
@@ -111,7 +111,7 @@ def _can_be_set(scope: Scope, bit: Unit) -> bool:
     while pending:
         if (bit := pending.pop()).is_constant(False):
             continue
-        inside = cone([bit], sources)
+        inside = toposort([bit], sources)
         source = next((unit for unit in inside if unit in sources), None)
         if source is None:
             return True

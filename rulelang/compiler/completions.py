@@ -19,11 +19,8 @@ from contextlib import suppress
 from functools import reduce
 from typing import NamedTuple, TypeAlias
 
-from rulelang.compiler.degrees import Grader
-from rulelang.compiler.scope import Scope
-from rulelang.decimals import DEGREE_TOLERANCE
-from rulelang.domains import Bool, Range
-from rulelang.program import (
+from rulelang.base.decimals import DEGREE_TOLERANCE
+from rulelang.checker.program import (
     AtLeast,
     Comparison,
     Constant,
@@ -34,8 +31,11 @@ from rulelang.program import (
     Variable,
     walk,
 )
-from rulelang.rewrite import substituted
-from rulelang.units import Unit, cone
+from rulelang.compiler.degrees import Grader
+from rulelang.compiler.scope import Scope
+from rulelang.ir.units import Unit, toposort
+from rulelang.passes.rewrite import substituted
+from rulelang.values import Bool, Range
 
 Terms: TypeAlias = tuple[tuple[int, Unit], ...]
 """Pairs of a value's position and either a score for it, or a bit that rules it out."""
@@ -142,11 +142,11 @@ def _covered(
 ) -> _Input | None:
     name, domain, circuit = variable.name, variable.domain, scope.circuit
     source = circuit.inputs.get(name) if variable.priors else scope.outcomes[name].value
-    if source is None or getattr(domain, "open", False):
+    if source is None or domain.open:
         return None
     if isinstance(domain, Range):
         bits = [bit for test, _ in literals for bit in scope.truth(test)]
-        samples = scope.samples(source, cone(bits, [source]), domain)
+        samples = scope.samples(source, toposort(bits, [source]), domain)
     else:
         samples = sorted(circuit.code(name, value) for value in domain.values)
     if not 1 < len(samples) <= _MOST_VALUES:
@@ -166,7 +166,7 @@ def _covered(
     if not all(map(any, zip(*asked, strict=True))):
         return None
     if variable.priors:
-        codes = (circuit.code(name, value) for value in getattr(domain, "values", ()))
+        codes = (circuit.code(name, value) for value in domain.values)
         return _Input(
             source, samples, [p for _, p in sorted(zip(codes, variable.priors, strict=True))]
         )
@@ -202,7 +202,7 @@ class _Groups:
         self._steps = 0
         self._can_move = False
         masks = {each.source: 1 << index for index, each in enumerate(inputs)}
-        for unit in cone((unit for _, unit in terms), boundary):
+        for unit in toposort((unit for _, unit in terms), boundary):
             if unit not in masks:
                 inner = () if unit in boundary else map(masks.__getitem__, unit.operands)
                 masks[unit] = reduce(operator.or_, inner, 0)

@@ -6,15 +6,16 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from itertools import groupby, pairwise
 
-from rulelang.circuit import Truth
+from rulelang.base.decimals import same_number
+from rulelang.checker.program import Constant, FuzzySet, Read, Rule, Variable
 from rulelang.compiler.claims import Claim, are_exclusive, bound_choice, bound_total, several
 from rulelang.compiler.numbers import same, sum_where
 from rulelang.compiler.outcome import Outcome
 from rulelang.compiler.scope import Scope, all_of, any_of, certainly
-from rulelang.decimals import same_number
-from rulelang.domains import Bool, Category, Range, Value
-from rulelang.program import Constant, FuzzySet, Read, Rule, Variable
-from rulelang.units import Graph, Unit
+from rulelang.ir.circuit import Truth
+from rulelang.ir.operations import Op
+from rulelang.ir.units import Graph, Unit
+from rulelang.values import Bool, Category, Value
 
 
 def lower_crisp(
@@ -61,14 +62,14 @@ def lower_crisp(
     copies = is_coded and not all(isinstance(rule.conclusion, Constant) for rule in rules)
     if rules is variable.rules and not copies and any(rule.is_exhaustive for rule in rules):
         outcome.no_rule = graph.false
-    if getattr(variable.domain, "numeric", isinstance(variable.domain, Range)) and claims:
+    if variable.domain.numeric and claims:
         bound_choice(scope, outcome, levels, beaten)
     return outcome
 
 
 def _are_distinct_constants(claims: list[Claim], is_exact: bool) -> bool:
     values = {claim.value for claim in claims}
-    if any(value.kind != "constant" or value is value.graph.nan for value in values):
+    if any(value.kind is not Op.CONSTANT or value is value.graph.nan for value in values):
         return False
     numbers = sorted(value.payload for value in values)
     return is_exact or not any(same_number(a, b) for a, b in pairwise(numbers))
@@ -82,9 +83,7 @@ def alternatives(scope: Scope, variable: Variable, rule: Rule) -> Iterator[tuple
     if isinstance(variable.domain, Bool) and not isinstance(conclusion, Constant):
         truth = scope.truth(conclusion)
         yield from ((truth, graph.one), (truth.negated(), graph.zero))
-    elif (
-        source and scope.circuit.is_coded(source.name) and not getattr(source.domain, "open", True)
-    ):
+    elif source and scope.circuit.is_coded(source.name) and not source.domain.open:
         assert isinstance(source.domain, Category)
         for value in source.domain.values:
             yield (

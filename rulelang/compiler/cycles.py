@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import islice
 
-from rulelang.circuit import Truth
+from rulelang.checker.program import Let, Variable
 from rulelang.compiler.outcome import Outcome, choose
 from rulelang.compiler.probabilistic import believed
 from rulelang.compiler.scope import Scope
 from rulelang.compiler.variables import Believer, define, lower_variable
-from rulelang.program import Let, Variable
-from rulelang.units import Body, Unit
+from rulelang.ir.circuit import Truth
+from rulelang.ir.units import Body, Unit
 
 _BELIEF_ROUNDS = 100
 _SETTLED = 1e-11

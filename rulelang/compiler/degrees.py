@@ -3,12 +3,8 @@
 from collections.abc import Sequence
 from functools import reduce
 
-from rulelang.circuit import Degree, Truth
-from rulelang.compiler.scope import Scope
-from rulelang.decimals import DEGREE_TOLERANCE
-from rulelang.fuzzy import shapes
-from rulelang.fuzzy.operators import OPERATORS
-from rulelang.program import (
+from rulelang.base.decimals import DEGREE_TOLERANCE
+from rulelang.checker.program import (
     Expression,
     Kind,
     Logic,
@@ -19,7 +15,11 @@ from rulelang.program import (
     tests_in,
     walk,
 )
-from rulelang.units import Graph, Unit
+from rulelang.compiler.scope import Scope
+from rulelang.fuzzy import shapes
+from rulelang.fuzzy.operators import OPERATORS
+from rulelang.ir.circuit import Degree, Truth
+from rulelang.ir.units import Graph, Unit
 
 
 class Grader:
@@ -92,7 +92,7 @@ class Grader:
         if isinstance(graded, Degree):
             return graded
         known = graded.true | graded.false
-        return Degree(self._graph.where(graded.true, 1.0, 0.0), known, known)
+        return Degree(self._graph.where(graded.true, 1.0, 0.0), known)
 
     def _negated(self, degree: Degree) -> Degree:
         if degree.opposite:
@@ -102,12 +102,11 @@ class Grader:
     def _joined(self, operator: str, parts: Sequence[Degree]) -> Degree:
         graph = self._graph
         value = self._fold(operator, [part.value for part in parts])
-        complete = graph.all([part.complete for part in parts])
         all_known = graph.all([part.known for part in parts])
         deciding = [
             p.known & (p.value <= 0.0 if operator == "and" else p.value >= 1.0) for p in parts
         ]
-        joined = Degree(value, graph.any([all_known, *deciding]), complete)
+        joined = Degree(value, graph.any([all_known, *deciding]))
         if not any(part.opposite for part in parts):
             return joined
         opposites = [graph.where(part.known, self._negated(part).value, 0.0) for part in parts]
@@ -129,13 +128,13 @@ class Grader:
             value = shape.membership(graph, x)
             # A straight set's comparisons already give 0 for an unknown.
             value = value if shape.straight else graph.where(x.known, value, 0.0)
-            degree = scope.memberships[x, key] = Degree(value.as_degree(), x.known, x.known)
+            degree = scope.memberships[x, key] = Degree(value.as_degree(), x.known)
         name = subject.name if isinstance(subject, Read) else ""
         if name in scope.variables and (chained := scope.outcomes[name].strengths):
             inferred, absent = chained[None].value > 0.0, chained[None]._replace(value=graph.zero)
             strength = chained.get((node.set.label, key), absent)
             known = (inferred & strength.known) | (~inferred & degree.known)
-            degree = Degree(graph.where(inferred, strength.value, degree.value), known, known)
+            degree = Degree(graph.where(inferred, strength.value, degree.value), known)
         for hedge in reversed(node.set.hedges):
             degree = degree._replace(value=shapes.hedged(graph, hedge, degree.value).as_degree())
         return degree
@@ -145,7 +144,7 @@ class Grader:
         assert isinstance(node, Read | Query)
         scope, graph = self._scope, self._graph
         variable = scope.variables[node.name]
-        priors = dict(zip(getattr(variable.domain, "values", ()), variable.priors, strict=True))
+        priors = dict(zip(variable.domain.values, variable.priors, strict=True))
         tested = node.values if isinstance(node, Query) else (True,)
 
         def rise(holds: bool) -> Unit:
@@ -162,7 +161,7 @@ class Grader:
             given = graph.where(scope.truth(node).true, 1.0, 0.0)
             risen = graph.where(unlisted, given, risen)
             fallen = graph.where(unlisted, (1.0 - given).as_degree(), fallen)
-        return Degree(risen, known, known, fallen, scope.given.get(node.name, graph.false))
+        return Degree(risen, known, fallen, scope.given.get(node.name, graph.false))
 
 
 def aggregate(graph: Graph, variable: Variable, strengths: Sequence[Unit]) -> Unit:

@@ -14,11 +14,7 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import NamedTuple
 
-from rulelang.circuit import Evidence, Truth
-from rulelang.compiler.degrees import Grader
-from rulelang.compiler.scope import Scope
-from rulelang.domains import Value
-from rulelang.program import (
+from rulelang.checker.program import (
     Constant,
     Distribution,
     Expression,
@@ -29,7 +25,11 @@ from rulelang.program import (
     Variable,
     tests_in,
 )
-from rulelang.units import Unit
+from rulelang.compiler.degrees import Grader
+from rulelang.compiler.scope import Scope
+from rulelang.ir.circuit import Evidence, Truth
+from rulelang.ir.units import Unit
+from rulelang.values import Value
 
 GRADED_SPREAD = 1 / 3
 """A degree is taken to vary as an even spread from 0 to 1 does, beside a truth with its mean."""
@@ -96,7 +96,7 @@ def lower_weighted(
     scope: Scope, variable: Variable, grader: Grader, distributions: Sequence[Distribution]
 ) -> tuple[dict[Distribution, Evidence], dict[Value, Unit]]:
     """Each rule's evidence, and what each value's score gets on no one rule's account."""
-    graph, values = scope.graph, getattr(variable.domain, "values", ())
+    graph, values = scope.graph, variable.domain.values
     rates = Estimator(scope, lambda test: _unit(scope, rate_of(scope, variable, test)))
     expectations = Estimator(scope, lambda test: _expected(scope, variable, grader, test))
     found, terms, degrees = {}, {}, {}
@@ -159,7 +159,7 @@ def rate_of(scope: Scope, variable: Variable, test: Expression) -> float | None:
     if tested is None or not variable.as_given.get(tested[0]):
         return None
     other = scope.variables[tested[0]]
-    priors = zip(getattr(other.domain, "values", ()), other.priors, strict=True)
+    priors = zip(other.domain.values, other.priors, strict=True)
     return min(1.0, sum(prior for value, prior in priors if value in tested[1]))
 
 

@@ -6,18 +6,19 @@ from collections.abc import Mapping, Sequence
 from functools import reduce
 from typing import Any, NamedTuple
 
-from rulelang.circuit import Degree
+from rulelang.base.decimals import DEGREE_TOLERANCE
+from rulelang.checker.program import Constant, FuzzySet, Rule, Variable
 from rulelang.compiler.crisp import alternatives
+from rulelang.compiler.defuzzify.mamdani import defuzzify
 from rulelang.compiler.degrees import Grader, aggregate
-from rulelang.compiler.mamdani import defuzzify
 from rulelang.compiler.numbers import tidy
 from rulelang.compiler.outcome import Outcome
 from rulelang.compiler.scope import Scope
-from rulelang.decimals import DEGREE_TOLERANCE
-from rulelang.domains import Range
 from rulelang.fuzzy import shapes
-from rulelang.program import Constant, FuzzySet, Rule, Variable
-from rulelang.units import Graph, Unit
+from rulelang.ir.circuit import Degree
+from rulelang.ir.operations import Op
+from rulelang.ir.units import Graph, Unit
+from rulelang.values import Range
 
 
 class Firing(NamedTuple):
@@ -64,8 +65,7 @@ def lower_fuzzy(scope: Scope, variable: Variable, grader: Grader) -> Outcome:
 
 
 def _settled(graph: Graph, firings: Sequence[Firing]) -> Unit:
-    complete = graph.all([firing.condition.complete for firing in firings])
-    return graph.shortcut(complete, graph.all([firing.condition.known for firing in firings]))
+    return graph.all([firing.condition.known for firing in firings])
 
 
 def _mamdani(scope: Scope, variable: Variable, firings: Sequence[Firing]) -> _Verdict:
@@ -89,7 +89,7 @@ def _sugeno(scope: Scope, variable: Variable, firings: Sequence[Firing]) -> _Ver
         for strength in [aggregate(graph, variable, strengths)] if joins_rules else strengths:
             weights.append(strength)
             # An expression that is unknown matters only where its rule fires.
-            is_written = value.kind == "constant" or isinstance(value.payload, Constant)
+            is_written = value.kind is Op.CONSTANT or isinstance(value.payload, Constant)
             is_finite = is_written and value is not graph.nan
             terms.append(
                 graph.weigh(strength, value)
@@ -98,8 +98,8 @@ def _sugeno(scope: Scope, variable: Variable, firings: Sequence[Firing]) -> _Ver
             )
     total = graph.sum(weights)
     is_mean = variable.choice("defuzzify") != "weighted_sum"
-    result = graph.apply("finite", graph.sum(terms) / total if is_mean else graph.sum(terms))
-    written = [value.payload for value in groups if value.kind == "constant"]
+    result = graph.apply(Op.FINITE, graph.sum(terms) / total if is_mean else graph.sum(terms))
+    written = [value.payload for value in groups if value.kind is Op.CONSTANT]
     result = _blended(scope, variable, result, written if len(written) == len(groups) else [])
     return _Verdict(result, total > 0.0, graph.false)
 
@@ -120,7 +120,7 @@ def _tsukamoto(scope: Scope, variable: Variable, firings: Sequence[Firing]) -> _
             weights.append(strength)
             terms.append(graph.where(strength > 0.0, strength * place, 0.0))
     total = graph.sum(weights)
-    mean = graph.apply("finite", graph.sum(terms) / total)
+    mean = graph.apply(Op.FINITE, graph.sum(terms) / total)
     places = [x for key in groups for x in shapes.build(*key).landmarks()]
     if all(isinstance(x, float) for x in places):
         mean = _blended(scope, variable, mean, places)
@@ -133,7 +133,7 @@ def _blended(scope: Scope, variable: Variable, mean: Unit, constants: Sequence[f
     if sizes and max(sizes) <= 1e4 * min(sizes):
         scope.circuit.scales[variable.name] = max(sizes)
         mean = tidy(mean, max(sizes))
-    return scope.graph.apply("decimal", mean, abs(mean))
+    return scope.graph.apply(Op.DECIMAL, mean, abs(mean))
 
 
 def _strongest(scope: Scope, variable: Variable, firings: Sequence[Firing]) -> _Verdict:
@@ -165,7 +165,7 @@ def _pooled(variable: Variable, value: Unit, strengths: Mapping[Unit, Unit]) -> 
     """A value's strength, with that of the other conclusions that turn out to be the same."""
     graph, shares = value.graph, [strengths[value]]
     for other, strength in strengths.items():
-        if other is not value and (other.kind, value.kind) != ("constant", "constant"):
+        if other is not value and (other.kind, value.kind) != (Op.CONSTANT, Op.CONSTANT):
             shares.append(graph.where(value.equals(other), strength, 0.0))
     return aggregate(graph, variable, shares)
 
@@ -191,9 +191,9 @@ def _chained_strengths(
             own = [name for name in alike if variable.sets[name].span == each.span]
             for label in (None, *(own or alike)):
                 groups[label, shape].append(firing)
-    strengths: dict[object, Degree] = {None: Degree(graph.one, settled, settled)}
+    strengths: dict[object, Degree] = {None: Degree(graph.one, settled)}
     for key, group in groups.items():
         strength = graph.minimum(aggregate(graph, variable, [each.strength for each in group]), 1.0)
         known = _settled(graph, group)
-        strengths[key] = Degree(strength.as_degree(), known, known)
+        strengths[key] = Degree(strength.as_degree(), known)
     return strengths

@@ -4,17 +4,19 @@ import math
 from collections.abc import Callable, Sequence
 from functools import reduce
 
-from rulelang import arithmetic
-from rulelang.circuit import Truth
-from rulelang.decimals import LARGEST_WHOLE, as_whole_numbers, margin
-from rulelang.units import Graph, Unit
+from rulelang.base import arithmetic
+from rulelang.base.decimals import LARGEST_WHOLE, as_whole_numbers, margin
+from rulelang.ir.circuit import Truth
+from rulelang.ir.operations import Op
+from rulelang.ir.units import Graph, Unit
 
-_KINDS = {"+": "add", "-": "subtract", "*": "multiply", "/": "divide", "^": "power"}
-_KINDS |= {"min": "minimum", "max": "maximum", "abs": "absolute"}
+_KINDS = {"+": Op.ADD, "-": Op.SUBTRACT, "*": Op.MULTIPLY, "/": Op.DIVIDE, "^": Op.POWER}
+_KINDS |= {"min": Op.MINIMUM, "max": Op.MAXIMUM, "abs": Op.ABSOLUTE}
+_KINDS |= {"floor": Op.FLOOR, "exp": Op.EXP, "log": Op.LOG, "sin": Op.SIN, "cos": Op.COS}
 _DERIVED: dict[str, Callable[[Graph, Unit], Unit]] = {
-    "ceil": lambda graph, x: -graph.apply("floor", -x),
+    "ceil": lambda graph, x: -graph.apply(Op.FLOOR, -x),
     "sqrt": lambda graph, x: _decimal(graph.sqrt(x)),
-    "tan": lambda graph, x: graph.apply("sin", x) / graph.apply("cos", x),
+    "tan": lambda graph, x: graph.apply(Op.SIN, x) / graph.apply(Op.COS, x),
     "tanh": lambda graph, x: 1.0 - 2.0 / (graph.exp(graph.minimum(x, 20.0) * 2.0) + 1.0),
     "atan": arithmetic.arctan,
 }
@@ -34,38 +36,38 @@ def calculate(graph: Graph, operators: Sequence[str], operands: Sequence[Unit]) 
     if operator in _DERIVED:
         result = _DERIVED[operator](graph, result)
     elif len(operands) == 1:
-        result = graph.apply(_KINDS.get(operator, operator), result)
+        result = graph.apply(_KINDS[operator], result)
     else:
         for operator, operand in zip(operators, operands[1:], strict=True):
             result = _step(operator, result, operand)
     if operator == "^":
         # IEEE has 1 ^ NaN and NaN ^ 0 equal to 1, which would be a guess.
         result = graph.where(operands[0].known & operands[1].known, result, graph.nan)
-    return graph.apply("finite", result)
+    return graph.apply(Op.FINITE, result)
 
 
 def _step(operator: str, a: Unit, b: Unit) -> Unit:
     graph = a.graph
     result = graph.apply(_KINDS[operator], a, b)
-    if result.kind != "constant" and result in (a, b):
+    if result.kind is not Op.CONSTANT and result in (a, b):
         return result
     return _decimal(result, graph.maximum(abs(a), abs(b)) if operator in "+-" else None)
 
 
 def _decimal(number: Unit, size: Unit | None = None) -> Unit:
-    return number.graph.apply("decimal", number, size or abs(number))
+    return number.graph.apply(Op.DECIMAL, number, size or abs(number))
 
 
 def sum_where(graph: Graph, terms: Sequence[tuple[Unit, Unit]]) -> Unit:
     """The decimal sum of the amounts whose bits are set, from pairs of a bit and an amount."""
-    if all(amount.kind == "constant" for _, amount in terms) and (
+    if all(amount.kind is Op.CONSTANT for _, amount in terms) and (
         scaled := as_whole_numbers([amount.payload for _, amount in terms])
     ):
         wholes, power = scaled
         pairs = zip(terms, wholes, strict=True)
         return graph.sum(graph.where(bit, whole, 0.0) for (bit, _), whole in pairs) / power
     amounts = [graph.where(bit, amount, 0.0) for bit, amount in terms]
-    return graph.apply("finite", reduce(lambda a, b: _step("+", a, b), amounts))
+    return graph.apply(Op.FINITE, reduce(lambda a, b: _step("+", a, b), amounts))
 
 
 def below(a: Unit, b: Unit, scale: float = 0.0) -> Truth:
@@ -78,7 +80,7 @@ def below(a: Unit, b: Unit, scale: float = 0.0) -> Truth:
     if _is_modest(a):
         limit = a + margin(arithmetic, max(abs(a.payload), scale))
         return Truth(limit < b, b <= limit)
-    size = graph.maximum(*sorted((abs(a), abs(b)), key=lambda unit: unit.number))
+    size = graph.maximum(*sorted((abs(a), abs(b)), key=lambda unit: unit.id))
     least = margin(graph, graph.maximum(size, scale) if scale else size)
     return Truth(least < b - a, b - a <= least)
 
@@ -89,15 +91,15 @@ def same(a: Unit, b: Unit, scale: float = 0.0) -> Unit:
 
 
 def _is_modest(unit: Unit) -> bool:
-    return unit.kind == "constant" and abs(unit.payload) < LARGEST_WHOLE / 4
+    return unit.kind is Op.CONSTANT and abs(unit.payload) < LARGEST_WHOLE / 4
 
 
 def _unrounded(number: Unit) -> Unit:
     """A product or a quotient before it is made a decimal, which a comparison's margin covers."""
-    if number.kind == "finite" and (inner := number.operands[0]).kind == "decimal":
+    if number.kind is Op.FINITE and (inner := number.operands[0]).kind is Op.DECIMAL:
         raw, size = inner.operands
         if size.operands == (raw,):
-            return number.graph.apply("finite", raw)
+            return number.graph.apply(Op.FINITE, raw)
     return number
 
 
@@ -121,10 +123,10 @@ def snapped(value: Unit, places: int, error: Unit) -> Unit:
 
 
 def _rounded(graph: Graph, value: Unit, digits: Unit) -> Unit:
-    digits = graph.apply("floor", digits)
+    digits = graph.apply(Op.FLOOR, digits)
     finer, coarser = (graph.power(10.0, graph.maximum(each, 0.0)) for each in (digits, -digits))
     scaled = abs(value) * finer / coarser
     # 2.675 is stored a shade low, but it was written as a half.
-    size = graph.apply("floor", scaled * (1 + 2**-50) + 0.5) * coarser / finer
+    size = graph.apply(Op.FLOOR, scaled * (1 + 2**-50) + 0.5) * coarser / finer
     rounded = graph.where(scaled >= 1e14, value, graph.where(value < 0.0, -size, size))
-    return graph.apply("finite", rounded)
+    return graph.apply(Op.FINITE, rounded)

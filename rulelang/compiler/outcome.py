@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from rulelang.circuit import STATUSES, Degree, Port, Status, Truth
-from rulelang.units import Graph, Unit
+from rulelang.ir.circuit import STATUSES, Degree, Port, Status, Truth
+from rulelang.ir.units import Graph, Unit
 
 
 @dataclass

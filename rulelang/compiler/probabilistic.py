@@ -6,16 +6,16 @@ from functools import reduce
 from operator import or_
 
 from rulelang.checker.order import is_graded
-from rulelang.circuit import Degree, Evidence, Truth
+from rulelang.checker.program import Distribution, Variable
 from rulelang.compiler.completions import Terms, completed
 from rulelang.compiler.degrees import Grader
 from rulelang.compiler.evidence import lower_weighted
 from rulelang.compiler.numbers import snapped
 from rulelang.compiler.outcome import Outcome
 from rulelang.compiler.scope import Scope
-from rulelang.domains import Value
-from rulelang.program import Distribution, Variable
-from rulelang.units import Graph, Unit
+from rulelang.ir.circuit import Degree, Evidence, Truth
+from rulelang.ir.units import Graph, Unit
+from rulelang.values import Value
 
 _TIE = 1e-12
 _IMPOSSIBLE = -1e300
@@ -74,7 +74,7 @@ def _tallied(
 
 
 def values_of(variable: Variable) -> tuple[Value, ...]:
-    return getattr(variable.domain, "values", ())
+    return variable.domain.values
 
 
 def believed(scope: Scope, variable: Variable, beliefs: Sequence[Unit]) -> Outcome:

@@ -12,16 +12,16 @@ from dataclasses import replace
 from functools import reduce
 
 from rulelang.checker.order import order_steps
+from rulelang.checker.program import Expression, Program, Step, Variable
 from rulelang.checker.report import Report
-from rulelang.circuit import Evidence
 from rulelang.compiler.degrees import Grader
 from rulelang.compiler.evidence import Estimator, tested_values
 from rulelang.compiler.outcome import Outcome
 from rulelang.compiler.probabilistic import believed, values_of
 from rulelang.compiler.scope import Scope
 from rulelang.errors import RuleError
-from rulelang.program import Expression, Program, Step, Variable
-from rulelang.units import Unit
+from rulelang.ir.circuit import Evidence
+from rulelang.ir.units import Unit
 
 _NEARLY_CERTAIN = 1 - 1e-9
 _STEEPEST = 700.0

@@ -5,15 +5,9 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
 
-from rulelang import arithmetic
-from rulelang.circuit import Circuit, Degree, Truth
-from rulelang.compiler.bounds import Bounder, Bounds, Recipes
-from rulelang.compiler.numbers import below, calculate, same
-from rulelang.compiler.outcome import Outcome
-from rulelang.decimals import as_whole_numbers, margin
-from rulelang.domains import Bool, Category, Domain, Range, Value, show
-from rulelang.errors import Span
-from rulelang.program import (
+from rulelang.base import arithmetic
+from rulelang.base.decimals import as_whole_numbers, margin
+from rulelang.checker.program import (
     AtLeast,
     Calculation,
     Comparison,
@@ -26,8 +20,15 @@ from rulelang.program import (
     Read,
     Variable,
 )
-from rulelang.thresholds import one_of_each_region, tested_by, turns
-from rulelang.units import Graph, Unit
+from rulelang.compiler.bounds import Bounder, Bounds, Recipes
+from rulelang.compiler.numbers import below, calculate, same
+from rulelang.compiler.outcome import Outcome
+from rulelang.errors import Span
+from rulelang.ir.circuit import Circuit, Degree, Truth
+from rulelang.ir.operations import Op
+from rulelang.ir.units import Graph, Unit
+from rulelang.passes.thresholds import one_of_each_region, tested_by, turns
+from rulelang.values import Bool, Category, Domain, Range, Value, show
 
 Number = TypeVar("Number")
 
@@ -124,12 +125,12 @@ class Scope:
     def is_unlisted(self, name: str) -> Unit:
         """Whether a probabilistic input was given a value that its open domain does not list."""
         outcome = self.outcomes[name]
-        if not getattr(self.variables[name].domain, "open", False):
+        if not self.variables[name].domain.open:
             return self.graph.false
         return outcome.decided & ~self.graph.any(each > 0.0 for each in outcome.beliefs)
 
     def belief(self, name: str, values: Collection[Value]) -> Unit:
-        domain = getattr(self.variables[name].domain, "values", ())
+        domain = self.variables[name].domain.values
         pairs = zip(domain, self.outcomes[name].beliefs, strict=True)
         beliefs = [belief for value, belief in pairs if value in values]
         unlisted = (self.is_value(name, each).true for each in values if each not in domain)
@@ -169,7 +170,7 @@ class Scope:
             if not domain.numeric:  # A test may expect a value that no rule names.
                 self.circuit.codes.setdefault(show(value), float(len(self.circuit.codes)))
         outcome, code = self.outcomes[name], self.circuit.code(name, value)
-        if getattr(domain, "numeric", False) and name not in self.uncomputed:
+        if domain.numeric and not domain.is_measure and name not in self.uncomputed:
             true = same(outcome.value, self.graph.unit(code))
             return Truth(true, (outcome.decided & ~true) | outcome.no_rule)
         return outcome.equals(code)
@@ -229,9 +230,9 @@ class Scope:
         self, source: Unit, units: Iterable[Unit], domain: Domain | None = None
     ) -> list[float]:
         """A value of the source for each way in which these units' tests of it can come out."""
-        if source.kind == "leaf" and self.circuit.inputs.get(source.payload) is source:
+        if source.kind is Op.LEAF and self.circuit.inputs.get(source.payload) is source:
             domain = self.variables[source.payload].domain
-            domain = None if getattr(domain, "clamp", False) else domain
+            domain = None if domain and domain.clamp else domain
         if domain and not isinstance(domain, Range) and not domain.open:
             return sorted(self.circuit.code(source.payload, value) for value in domain.values)
         starts = (x for unit in units if tested_by(unit) is source for x in turns(unit, source))
@@ -241,7 +242,10 @@ class Scope:
     def below(self, a: Unit, b: Unit, scale: float = 0.0) -> Truth:
         """Whether a is less than b by more than rounding, with the exact test noted for proofs."""
         truth = below(a, b, scale)
-        self.circuit.side.ideals |= {truth.true: ("less", a, b), truth.false: ("less_equal", b, a)}
+        self.circuit.side.ideals |= {
+            truth.true: (Op.LESS, a, b),
+            truth.false: (Op.LESS_EQUAL, b, a),
+        }
         return truth
 
     def _same_category(self, left: str, right: str) -> Truth:

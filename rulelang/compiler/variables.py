@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeAlias
 
-from rulelang.circuit import Fault, Workings
+from rulelang.checker.program import Constant, Expression, FuzzySet, Kind, Let, Variable
 from rulelang.compiler.crisp import lower_crisp
 from rulelang.compiler.degrees import Grader, tests_belief
 from rulelang.compiler.fuzzy import lower_fuzzy
@@ -12,9 +12,9 @@ from rulelang.compiler.numbers import same
 from rulelang.compiler.outcome import Outcome, choose
 from rulelang.compiler.probabilistic import certain_beliefs, lower_probabilistic
 from rulelang.compiler.scope import Scope
-from rulelang.domains import Category, Range
-from rulelang.program import Constant, Expression, FuzzySet, Kind, Let, Variable
-from rulelang.units import Unit
+from rulelang.ir.circuit import Fault, Workings
+from rulelang.ir.units import Unit
+from rulelang.values import Category, Range
 
 Believer: TypeAlias = Callable[[Scope, Variable, Grader], Outcome]
 """Lowers a probabilistic variable's own rules."""
@@ -82,7 +82,8 @@ def _lower(scope: Scope, variable: Variable, believe: Believer) -> tuple[Outcome
             scope.recipes.add_input(outcome.value, variable.domain)
     assert outcome
     if scope.doubts_gaps and variable.role == "var":
-        unknown = Outcome(scope.graph.nan, *[scope.graph.false] * 3, beliefs=outcome.beliefs)
+        false = scope.graph.false
+        unknown = Outcome(scope.graph.nan, false, false, false, beliefs=outcome.beliefs)
         outcome = replace(
             choose(scope.graph, outcome.no_rule, unknown, outcome), strengths=outcome.strengths
         )

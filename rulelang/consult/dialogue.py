@@ -5,11 +5,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TypeVar
 
-from rulelang.circuit import Status
+from rulelang.checker.program import Variable
 from rulelang.consult.lines import COMMANDS, bare, classify, facts_in
 from rulelang.consult.saving import save_case, saved_case, test_statement
 from rulelang.consult.session import Session
-from rulelang.domains import Bool, Category, Value, show
 from rulelang.errors import (
     CaseError,
     FileError,
@@ -22,8 +21,9 @@ from rulelang.errors import (
 from rulelang.explain import told_once
 from rulelang.explain.asking import why_ask
 from rulelang.explain.nodes import short_place
-from rulelang.program import Variable
-from rulelang.spelling import TRUTHS, fold
+from rulelang.ir.circuit import Status
+from rulelang.values import Bool, Category, Value, show
+from rulelang.values.spelling import TRUTHS, fold
 
 Argument = TypeVar("Argument")
 
@@ -357,7 +357,7 @@ def _values(variable: Variable | None) -> list[str]:
 
 
 def _allowed(variable: Variable) -> str:
-    values = listing([*_values(variable), *["…"] * getattr(variable.domain, "open", False)])
+    values = listing([*_values(variable), *["…"] * variable.domain.open])
     default = "" if variable.default is None else f"; if unknown, {show(variable.default)}"
     return (values or str(variable.domain)) + default
 

@@ -3,9 +3,9 @@
 import os
 from pathlib import Path
 
-from rulelang import limits
+from rulelang.base import limits
+from rulelang.base.files import is_same_file, read_text, replacing, rewrite_text
 from rulelang.errors import Diagnostic, FileError, RuleError, Source
-from rulelang.files import is_same_file, read_text, replacing, rewrite_text
 from rulelang.rulebase import RuleBase, dumps, loads
 from rulelang.syntax import tree
 from rulelang.syntax.parser import parse

@@ -3,10 +3,10 @@
 import re
 from typing import NamedTuple
 
-from rulelang.domains import Category
-from rulelang.program import Variable
-from rulelang.spelling import fold
+from rulelang.checker.program import Variable
 from rulelang.syntax.words import QUOTED, WORD, unquote
+from rulelang.values import Category
+from rulelang.values.spelling import fold
 
 COMMANDS = {
     "help": ("", "this list"),
@@ -73,7 +73,7 @@ def classify(line: str, question: Variable | None) -> Line:
             return Line(name, command[2] or "")
     if _STATEMENT.match(text):
         return Line("statement", text)
-    is_open_text = question and getattr(question.domain, "open", False) and "=" not in text
+    is_open_text = question and question.domain.open and "=" not in text
     return Line(
         "facts" if question is None or (_FACT.match(text) and not is_open_text) else "answer", text
     )

@@ -3,14 +3,14 @@
 import json
 from pathlib import Path
 
-from rulelang import limits
-from rulelang.circuit import Status
+from rulelang.base import limits
+from rulelang.base.files import read_text, replacing
 from rulelang.consult.session import Session
-from rulelang.domains import Value
 from rulelang.errors import CaseError, FileError
-from rulelang.files import read_text, replacing
+from rulelang.ir.circuit import Status
 from rulelang.syntax import tree
 from rulelang.syntax.printer import print_file
+from rulelang.values import Value
 
 
 def save_case(session: Session, path: Path, overwrite: bool) -> None:

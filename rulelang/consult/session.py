@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from rulelang.checker.program import Variable
 from rulelang.consult.draft import Draft
-from rulelang.domains import Value
 from rulelang.errors import CaseError
-from rulelang.program import Variable
 from rulelang.result import Result
 from rulelang.rulebase import RuleBase
+from rulelang.values import Value
 
 Answers = dict[str, Value | None]
 
@@ -55,13 +55,13 @@ class Session:
             ):
                 with suppress(ValueError):
                     case[name] = self.rules.inputs[name].domain.read(answer)
-        interpreter = self.rules.interpreter
-        result = Result(self.rules, *interpreter.read(case, ignore_extra=False), {})
+        runner = self.rules.runner
+        result = Result(self.rules, runner.read(case, ignore_extra=False), {})
         # While an answer that is yet to come could mend it, a result out of range is no error.
         for fault in self.rules.circuit.faults:
             evaluation = result.evaluation
             if evaluation.trace[fault.happens] and not evaluation.unasked.inputs(fault.happens):
-                interpreter.fail(fault, evaluation.trace[fault.value], evaluation.codes)
+                runner.fail(fault, evaluation.trace[fault.value], evaluation.checked)
         return result
 
     def checked(self, facts: Mapping[str, object]) -> Answers:
@@ -73,7 +73,7 @@ class Session:
             else {n: v for n, v in facts.items() if n not in self.rules.program.variables}
         )
         known = {name: value for name, value in facts.items() if name not in early}
-        self.rules.interpreter.read(known, ignore_extra=False)
+        self.rules.runner.read(known, ignore_extra=False)
         read = {name: self.rules.inputs[name].domain.read(value) for name, value in known.items()}
         return read | {name: None if value is None else str(value) for name, value in early.items()}
 

@@ -3,16 +3,16 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
+from rulelang.base.collector import collector_paused
+from rulelang.checker.program import Constant, FuzzySet, Kind, Rule
 from rulelang.compiler import TESTS
-from rulelang.domains import quoted, show
 from rulelang.errors import CaseError, listing
 from rulelang.explain.conditions import Conditions, Detail
 from rulelang.explain.nodes import Explanation, Node
 from rulelang.explain.variables import Rules
-from rulelang.interpreter.evaluation import Evaluation
-from rulelang.program import Constant, FuzzySet, Kind, Rule
+from rulelang.runtime.evaluation import Evaluation
 from rulelang.syntax.words import words_at
-from rulelang.units import collector_paused
+from rulelang.values import quoted, show
 
 _MOST_RULES = 4
 _MOST_LINES = 32
@@ -49,7 +49,7 @@ def why_not(evaluation: Evaluation, name: str, value: object, full: bool = False
         own = [rule for rule in rules.all if concludes_it(rule)]
         if evaluation.circuit.is_same(name, evaluation.value(name), wanted):
             return [Node("note", f"but it is {show(wanted)}"), *rules.how(with_failures=False)]
-        if variable.priors and wanted not in getattr(variable.domain, "values", ()):
+        if variable.priors and wanted not in variable.domain.values:
             note = Node("note", f"{show(wanted)} has no prior, so it can only be given")
             return [note, *rules.how(with_failures=False)]
         if variable.priors or not variable.concluded:

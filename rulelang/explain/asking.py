@@ -1,10 +1,10 @@
 """Why a question is asked."""
 
+from rulelang.checker.program import Expression, FuzzySet, Program, Query, Read, Rule, walk
 from rulelang.explain.conditions import Conditions, Detail
 from rulelang.explain.nodes import Explanation, Node
 from rulelang.explain.variables import rule_text
-from rulelang.interpreter.evaluation import Evaluation
-from rulelang.program import Expression, FuzzySet, Program, Query, Read, Rule, walk
+from rulelang.runtime.evaluation import Evaluation
 
 _MOST_RULES = 4
 _LONGEST_CHAIN = 12

@@ -4,14 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from rulelang.circuit import Degree, Status, Truth
-from rulelang.compiler import TESTS
-from rulelang.domains import Value, show
-from rulelang.errors import listing
-from rulelang.explain.nodes import Node
-from rulelang.interpreter.evaluation import Evaluation
-from rulelang.interpreter.figures import DIGITS, brief, digits_to_part, share
-from rulelang.program import (
+from rulelang.checker.program import (
     AtLeast,
     Calculation,
     Comparison,
@@ -26,8 +19,15 @@ from rulelang.program import (
     operands,
     walk,
 )
+from rulelang.compiler import TESTS
+from rulelang.errors import listing
+from rulelang.explain.nodes import Node
+from rulelang.ir.circuit import Degree, Status, Truth
+from rulelang.ir.units import Unit
+from rulelang.runtime.evaluation import Evaluation
 from rulelang.syntax.words import words_at
-from rulelang.units import Unit
+from rulelang.values import Value, show
+from rulelang.values.figures import DIGITS, brief, digits_to_part, share
 
 _MOST_SHOWN = 6
 _DIGITS_IN_FORMULAS = 6

@@ -4,11 +4,11 @@ import os
 from collections.abc import Callable, Mapping
 from functools import cache
 
-from rulelang.domains import Value, quoted
+from rulelang.checker.program import Variable
 from rulelang.errors import CaseError, counted, listing
-from rulelang.network.headers import account_for_default, locate, remark_on_doubtful
-from rulelang.program import Variable
-from rulelang.spelling import DecimalMark
+from rulelang.tables.headers import account_for_default, locate, remark_on_doubtful
+from rulelang.values import Value, quoted
+from rulelang.values.spelling import DecimalMark
 
 
 def case_at(

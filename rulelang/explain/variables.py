@@ -3,16 +3,16 @@
 import math
 from collections.abc import Iterable, Mapping
 
-from rulelang.circuit import Status
-from rulelang.domains import Bool, Range, Value, show
+from rulelang.checker.program import Constant, FuzzySet, Kind, Rule, Variable
 from rulelang.errors import counted, listing
 from rulelang.explain.conditions import Conditions
 from rulelang.explain.nodes import Node
-from rulelang.interpreter.evaluation import Evaluation
-from rulelang.interpreter.figures import DIGITS, brief, share
-from rulelang.program import Constant, FuzzySet, Kind, Rule, Variable
+from rulelang.ir.circuit import Status
+from rulelang.ir.units import Unit
+from rulelang.runtime.evaluation import Evaluation
 from rulelang.syntax.words import words_at
-from rulelang.units import Unit
+from rulelang.values import Bool, Range, Value, show
+from rulelang.values.figures import DIGITS, brief, share
 
 _DISAGREEING = "these rules have equal standing, and disagree"
 _ALLOWED = "the bias, and the allowance for what is unknown"
@@ -184,7 +184,7 @@ class Rules:
     def _weighing(self) -> list[Node]:
         """The prior and each piece of evidence, which add up to the scores of the beliefs."""
         variable, beliefs = self._variable, self._evaluation.beliefs(self._variable.name)
-        priors = dict(zip(getattr(variable.domain, "values", ()), variable.priors, strict=True))
+        priors = dict(zip(variable.domain.values, variable.priors, strict=True))
         totals = {value: math.log(prior) for value, prior in priors.items()}
         nodes = [self._distribution("prior", priors, dict(totals))]
         weighing = [(rule, scores) for rule in self.all if (scores := self._scores(rule))]

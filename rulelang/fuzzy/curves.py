@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from rulelang.arithmetic import Arithmetic, arctan, sine
+from rulelang.base.arithmetic import Arithmetic, arctan, sine
 from rulelang.fuzzy.outline import INF, Interval, Shape
 
 
@@ -88,6 +88,8 @@ class Spike(_Hump):
 class Ellipse(_Hump):
     """The upper half of an ellipse."""
 
+    analytic = False
+
     def height(self, xp: Arithmetic, distance: Any) -> Any:
         return _circle(xp, distance)
 
@@ -131,6 +133,8 @@ class Concave(_Shoulder):
 
 class Arc(_Shoulder):
     """A quarter of an ellipse, 0 at `start`."""
+
+    analytic = False
 
     def height(self, xp: Arithmetic, distance: Any) -> Any:
         return _circle(xp, distance)

@@ -17,7 +17,7 @@ from collections.abc import Iterable, Sequence
 from itertools import combinations, pairwise
 from typing import NamedTuple
 
-from rulelang import arithmetic
+from rulelang.base import arithmetic
 from rulelang.fuzzy.shapes import Shape
 
 MOST_SETS = 62

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from rulelang.arithmetic import Arithmetic
+from rulelang.base.arithmetic import Arithmetic
 
 Operator: TypeAlias = Callable[[Arithmetic, Any, Any], Any]
 _NOISE = 1e-13

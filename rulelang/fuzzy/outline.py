@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterable
 from typing import Any, TypeAlias
 
-from rulelang import arithmetic
-from rulelang.arithmetic import Arithmetic
+from rulelang.base import arithmetic
+from rulelang.base.arithmetic import Arithmetic
 
 Interval: TypeAlias = tuple[Any, Any]
 INF = math.inf
@@ -17,6 +17,8 @@ SLACK = 1e-11
 
 class Shape:
     straight = False
+    analytic = True
+    """Whether it is smooth between its landmarks, right up to them."""
 
     def membership(self, xp: Arithmetic, x: Any) -> Any:
         raise NotImplementedError

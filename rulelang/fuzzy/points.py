@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from itertools import chain, pairwise
 from typing import Any
 
-from rulelang import arithmetic
-from rulelang.arithmetic import Arithmetic
+from rulelang.base import arithmetic
+from rulelang.base.arithmetic import Arithmetic
 from rulelang.fuzzy.outline import INF, Interval, Shape
 
 

@@ -10,8 +10,8 @@ from functools import reduce
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from rulelang import arithmetic
-from rulelang.arithmetic import Arithmetic
+from rulelang.base import arithmetic
+from rulelang.base.arithmetic import Arithmetic
 from rulelang.fuzzy import curves, sigmoids
 from rulelang.fuzzy.outline import INF as INF
 from rulelang.fuzzy.outline import Interval as Interval
@@ -35,11 +35,12 @@ class Trapezoid(Shape):
             sides += [] if _infinite(c) else [xp.divide(x - c, xp.maximum(d - c, 1e-300))]
             lack = reduce(xp.maximum, sides)
             return xp.where(lack < 1.0, 1.0 - xp.maximum(lack, 0.0), 0.0)
-        rise = xp.divide(x - a, b - a) if a < b else 1.0
-        fall = xp.divide(d - x, d - c) if c < d else 1.0
-        height = xp.minimum(rise, fall)
-        if a < b < c < d:
-            height = xp.minimum(height, 1.0)
+        if a < b and c < d:  # One division serves both sides, as division is slow.
+            is_rising = x < b
+            height = xp.divide(xp.where(is_rising, x - a, d - x), xp.where(is_rising, b - a, d - c))
+            return xp.where(height > 0.0, xp.minimum(height, 1.0) if b < c else height, 0.0)
+        slope = xp.divide(x - a, b - a) if a < b else xp.divide(d - x, d - c) if c < d else 1.0
+        height = xp.minimum(slope, 1.0)
         inside = x <= d if a == -INF else x >= a if d == INF else (x >= a) & (x <= d)
         return xp.where(inside, height, 0.0)
 
@@ -73,6 +74,7 @@ class Bell(Shape):
 
     def __init__(self, centre: Any, width: Any, slope: Any) -> None:
         self.centre, self.width, self.slope = centre, width, slope
+        self.analytic = isinstance(slope, float) and (2 * slope).is_integer()
 
     def membership(self, xp: Arithmetic, x: Any) -> Any:
         distance = xp.divide(x - self.centre, self.width)
@@ -109,6 +111,7 @@ class Hedged(Shape):
     def __init__(self, hedge: str, base: Shape) -> None:
         self.hedge, self.base = hedge, base
         self.straight = base.straight and hedge == "not"
+        self.analytic = base.analytic and hedge in ("not", "very", "extremely")
 
     def membership(self, xp: Arithmetic, x: Any) -> Any:
         return hedged(xp, self.hedge, self.base.membership(xp, x))

@@ -8,8 +8,8 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
-from rulelang import arithmetic
-from rulelang.arithmetic import Arithmetic
+from rulelang.base import arithmetic
+from rulelang.base.arithmetic import Arithmetic
 from rulelang.fuzzy.outline import INF, Interval, Shape
 
 _REACH = 700.0

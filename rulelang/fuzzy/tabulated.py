@@ -1,15 +1,14 @@
 """The terms of `layers` for curved sets, as tables."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from rulelang.base.arrays import Array
 from rulelang.fuzzy.layers import MOST_SETS, SCALE, Overlap, TooIntricate, overlaps
 from rulelang.fuzzy.shapes import Shape
 
-Array: TypeAlias = NDArray[np.float64]
 _MOST_SAMPLES = 4_000_000
 _MOST_REFINEMENTS = 5
 _TABLE_ERROR = 3e-7

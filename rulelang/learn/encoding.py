@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from rulelang.domains import Category, Range, Value, show
+from rulelang.base.arrays import Column
 from rulelang.errors import CaseError, counted, listing, suggestion
 from rulelang.learn.progress import Remark, silent
-from rulelang.network.columns import Encoded, Encoder
-from rulelang.network.headers import locate
-from rulelang.network.machine import Column
 from rulelang.scoring import columns_of, require_sound
-from rulelang.spelling import MISSING_MEASURE, TRUTHS, fold, loose
+from rulelang.tables.columns import Encoded, Encoder
+from rulelang.tables.headers import locate
 from rulelang.tables.memory import Columns
+from rulelang.values import Category, Range, Value, show
+from rulelang.values.spelling import MISSING_MEASURE, TRUTHS, fold, loose
 
 MISSING_CODE = -1
 MOST_CLASSES = 200

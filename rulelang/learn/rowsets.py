@@ -5,7 +5,7 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
-from rulelang.network.machine import Column
+from rulelang.base.arrays import Column
 
 
 class _Covers(Protocol):

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from rulelang.network.machine import Column
+from rulelang.base.arrays import Column
 
 
 def readable(low: float, high: float) -> float:

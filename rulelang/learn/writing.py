@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulelang.domains import Value
+from rulelang.base.arrays import Column
 from rulelang.errors import printable
 from rulelang.learn.encoding import Attribute
-from rulelang.network.machine import Column
 from rulelang.rulebase import RuleBase, loads
 from rulelang.syntax import tree
 from rulelang.syntax.printer import print_file
 from rulelang.syntax.words import HEDGES, is_plain
+from rulelang.values import Value
 
 _MOST_LISTED = 50
 _GRADES = {"up": (0, 1), "down": (1, 0)}

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rulelang.domains import show
+from rulelang.base.arrays import Array
 from rulelang.fuzzy import shapes
-from rulelang.fuzzy.tabulated import Array
 from rulelang.report.page import colour, render
 from rulelang.report.plots import SMALL, Marker, outline, set_plot
+from rulelang.values import show
 
 _MOST_PANELS, _MOST_SMALL_PANELS, _MOST_LINES = 60, 12, 12
 _MOST_DOTS, _MOST_PAIRS = 600, 30

@@ -3,15 +3,16 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePath
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
-from rulelang.domains import show
-from rulelang.explain import told_once
+from rulelang import explain
+from rulelang.checker.program import Kind
 from rulelang.explain.nodes import Node, short_place
-from rulelang.program import Kind
 from rulelang.report.inference import Side, inference
 from rulelang.report.page import colour, render
-from rulelang.result import Result
+from rulelang.runtime.evaluation import Evaluation
+from rulelang.runtime.model import Model
+from rulelang.values import show
 
 _MOST_GOALS = 24
 
@@ -26,6 +27,15 @@ class Bar(NamedTuple):
     tone: str
 
 
+class Explained(Protocol):
+    """What a page needs of a `Result`."""
+
+    rules: Model
+
+    @property
+    def evaluation(self) -> Evaluation: ...
+
+
 class Chart(NamedTuple):
     file: int
     headline: str
@@ -35,7 +45,7 @@ class Chart(NamedTuple):
 
 
 def explanation_page(
-    results: Result | Mapping[str, Result],
+    results: Explained | Mapping[str, Explained],
     goals: Sequence[str] = (),
     full: bool = False,
     why_not: Mapping[str, object] | None = None,
@@ -45,7 +55,7 @@ def explanation_page(
     `why_not` names values that variables were expected to have; it then takes the goals' place.
     """
     goals = list(why_not or goals)
-    titled = {"": results} if isinstance(results, Result) else dict(results)
+    titled = {"": results} if not isinstance(results, Mapping) else dict(results)
     names = [PurePath(title).name for title in titled]
     files = names if len(set(names)) == len(names) else list(titled)
     wanted = list(
@@ -56,13 +66,17 @@ def explanation_page(
     sides: dict[str, dict[int, Side]] = defaultdict(dict)
     charts: dict[tuple[str, int], Chart] = {}
     for goal in shown:
-        if not any(goal in each for each in titled.values()):
+        if not any(goal in each.rules.circuit.ports for each in titled.values()):
             next(iter(titled.values())).rules.circuit.port(goal)
     for index, result in enumerate(titled.values()):
-        own = [goal for goal in shown if goal in result]
-        whole = [result.explain(goal, full) for goal in own]
-        asked = [result.why_not(goal, why_not[goal], full) for goal in own] if why_not else whole
-        for goal, told in zip(own, asked if full else told_once(asked), strict=True):
+        own = [goal for goal in shown if goal in result.rules.circuit.ports]
+        whole = [explain.how(result.evaluation, goal, full) for goal in own]
+        asked = (
+            [explain.why_not(result.evaluation, goal, why_not[goal], full) for goal in own]
+            if why_not
+            else whole
+        )
+        for goal, told in zip(own, asked if full else explain.told_once(asked), strict=True):
             stories[goal][index] = told.tree
         for story in (each.tree for each in whole):
             for node in (story, *(each for each in story.children if each.kind == "variable")):
@@ -72,7 +86,10 @@ def explanation_page(
                 elif chart := _chart(index, node):
                     charts[variable.name, index] = chart
     case = {
-        n: each.case[n] for each in titled.values() for n in each.rules.inputs if n in each.case
+        n: each.evaluation.case[n]
+        for each in titled.values()
+        for n in each.rules.inputs
+        if n in each.evaluation.case
     }
     return render(
         "explanation.html",

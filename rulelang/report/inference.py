@@ -11,16 +11,25 @@ from typing import NamedTuple
 import numpy as np
 from markupsafe import Markup
 
+from rulelang.base.arrays import Array
+from rulelang.checker.program import (
+    Expression,
+    FuzzySet,
+    Logic,
+    Membership,
+    Read,
+    Rule,
+    Variable,
+    tests_in,
+)
 from rulelang.explain.conditions import Conditions, Detail
 from rulelang.explain.nodes import short_place
 from rulelang.explain.variables import defuzzifier_text, rule_text
 from rulelang.fuzzy.operators import OPERATORS
-from rulelang.fuzzy.tabulated import Array
-from rulelang.interpreter.evaluation import Evaluation
-from rulelang.interpreter.figures import brief, share
-from rulelang.program import Expression, FuzzySet, Logic, Membership, Read, Rule, Variable, tests_in
 from rulelang.report.plots import WIDE, Curve, Marker, extent, outline, set_plot
+from rulelang.runtime.evaluation import Evaluation
 from rulelang.syntax.words import words_at
+from rulelang.values.figures import brief, share
 
 _MOST_ROWS = 16
 _MOST_TESTS = 12

@@ -9,11 +9,7 @@ import re
 import textwrap
 from collections import Counter
 
-from rulelang.compiler.probabilistic import values_of
-from rulelang.domains import show
-from rulelang.errors import counted
-from rulelang.explain.conditions import is_else
-from rulelang.program import (
+from rulelang.checker.program import (
     Constant,
     Expression,
     FuzzySet,
@@ -24,10 +20,14 @@ from rulelang.program import (
     Variable,
     walk,
 )
-from rulelang.report.layout import LINE_HEIGHT, LONGEST_LABEL, MARGIN, Box, Drawing, Link
+from rulelang.compiler.probabilistic import values_of
+from rulelang.errors import counted
+from rulelang.explain.conditions import is_else
 from rulelang.report.page import render
-from rulelang.rulebase import RuleBase
+from rulelang.report.placement import LINE_HEIGHT, LONGEST_LABEL, MARGIN, Box, Drawing, Link
+from rulelang.runtime.model import Model
 from rulelang.syntax.words import words_at
+from rulelang.values import show
 
 _MOST_RULES = 40
 _MOST_IN_COLUMN = 40
@@ -37,7 +37,7 @@ _LANE = 7
 _WIDEST_SHRUNK = 2200
 
 
-def network_svg(rules: RuleBase) -> str:
+def network_svg(rules: Model) -> str:
     picture = _Picture(rules.program)
     drawing, lanes = picture.drawing, _LANE * len(picture.feedback)
     drawing.arrange(MARGIN + lanes, MARGIN + lanes)

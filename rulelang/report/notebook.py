@@ -8,14 +8,13 @@ from markupsafe import Markup
 from pygments import highlight
 from pygments.formatters import HtmlFormatter
 
+from rulelang.checker.program import FuzzySet, Variable
 from rulelang.errors import printable
-from rulelang.program import FuzzySet, Variable
-from rulelang.report.explanation import explanation_page
+from rulelang.report.explanation import Explained, explanation_page
 from rulelang.report.network import network_svg
 from rulelang.report.page import colour, render
 from rulelang.report.plots import WIDE, Marker, extent, outline, set_plot
-from rulelang.result import Result
-from rulelang.rulebase import RuleBase, dumps
+from rulelang.runtime.model import Model
 from rulelang.syntax.highlight import RuleLexer
 
 _MOST_LINES, _MOST_PLOTS = 200, 24
@@ -27,9 +26,9 @@ class _Sets(NamedTuple):
     labels: list[str]
 
 
-def rules_html(rules: RuleBase) -> str:
+def rules_html(rules: Model, text: str) -> str:
     """The highlighted text, each variable's sets, and the network."""
-    lines = dumps(rules, rules.folder).rstrip("\n").split("\n")
+    lines = text.rstrip("\n").split("\n")
     # The network's styles would leak into the notebook, unless it is an image.
     picture = b64encode(network_svg(rules).encode(errors="replace")).decode()
     return _cell(lines, rules.program.variables.values(), picture)
@@ -39,7 +38,7 @@ def variable_html(variable: Variable) -> str:
     return _cell([f"{variable.role} {variable.name}: {variable.domain}"], [variable], "")
 
 
-def result_html(result: Result) -> str:
+def result_html(result: Explained) -> str:
     """The explanation page."""
     return _embedded(explanation_page(result))
 

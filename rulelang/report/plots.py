@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from markupsafe import Markup
 
-from rulelang import arithmetic
-from rulelang.domains import Domain, Range
+from rulelang.base import arithmetic
+from rulelang.base.arrays import Array
 from rulelang.fuzzy.shapes import Shape
-from rulelang.fuzzy.tabulated import Array
-from rulelang.interpreter.figures import brief
+from rulelang.values import Domain, Range
+from rulelang.values.figures import brief
 
 SMALL, WIDE = (150, 72), (480, 130)
 _MARGIN, _AXIS = 5, 16

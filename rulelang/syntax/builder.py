@@ -6,9 +6,9 @@ from typing import Any
 from lark import Token, Transformer
 
 from rulelang.errors import NOWHERE, Span
-from rulelang.spelling import is_padded, loses_digits
 from rulelang.syntax import tree
 from rulelang.syntax.words import unquote
+from rulelang.values.spelling import is_padded, loses_digits
 
 Parts = list[Any]
 

@@ -5,7 +5,7 @@ import re
 from lark import UnexpectedInput, UnexpectedToken
 
 from rulelang.errors import Diagnostic, Source, Span, nearest
-from rulelang.syntax.habits import habit
+from rulelang.syntax.hints import habit
 from rulelang.syntax.words import QUOTED, RESERVED
 
 _KEYWORDS = {

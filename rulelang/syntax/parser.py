@@ -12,9 +12,9 @@ from typing import NamedTuple
 from lark import Lark, UnexpectedInput
 from platformdirs import user_cache_path
 
-from rulelang import limits
+from rulelang.base import limits
+from rulelang.base.files import shipped
 from rulelang.errors import Diagnostic, Source, Span
-from rulelang.files import shipped
 from rulelang.syntax import tree
 from rulelang.syntax.builder import Builder
 from rulelang.syntax.messages import describe

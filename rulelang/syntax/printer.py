@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from rulelang.errors import Span
-from rulelang.spelling import number_text
 from rulelang.syntax import tree
 from rulelang.syntax.words import is_plain, quote
+from rulelang.values.spelling import number_text
 
 WIDTH = 100
 _OR, _AND, _NOT, _COMPARISON, _SUM, _PRODUCT, _SIGN, _POWER, _ATOM = range(9)

@@ -9,14 +9,14 @@ import io
 import re
 from collections.abc import Collection, Iterator
 from itertools import chain, islice
-from typing import Any
+from typing import Any, BinaryIO, cast
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
 from rulelang.errors import FileError, counted
-from rulelang.tables.layout import SAMPLE_ROWS, find_header, is_blank
+from rulelang.tables.header_row import SAMPLE_ROWS, find_header, is_blank
 from rulelang.tables.marks import Marks
 from rulelang.tables.table import BATCH_ROWS, BLANK, TITLE, Batch, Table, schema_of
 
@@ -39,7 +39,7 @@ class _Delimited:
     def __init__(self, text: io.TextIOWrapper, name: str, expected: Collection[str]) -> None:
         csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
         self._text, self._name = text, name
-        self._size = text.buffer.seek(0, io.SEEK_END)
+        self._size = cast(BinaryIO, text.buffer).seek(0, io.SEEK_END)
         text.seek(0)
         sample = self._read(_SAMPLE_CHARACTERS).removeprefix("\ufeff")
         if "\0" in sample:
@@ -93,7 +93,9 @@ class _Delimited:
             columns, lines = self._regular(block) or self._irregular(block, problems)
             block = ""
             if len(lines):
-                yield Batch(columns, lines, self._text.buffer.tell() / self._size, problems)
+                yield Batch(
+                    columns, lines, cast(BinaryIO, self._text.buffer).tell() / self._size, problems
+                )
 
     def _rest_of_cell(self, block: str) -> str:
         """The lines that close a quoted cell in which the block ends."""

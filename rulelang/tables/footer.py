@@ -12,12 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from rulelang.domains import Range
 from rulelang.errors import FileError
-from rulelang.spelling import DecimalMark, Percent, fold, read_number
 from rulelang.tables.marks import Marks
 from rulelang.tables.table import FOOTER, LONGEST_FOOTER, TOTAL, Batch, LeftOut, Table, footer_hint
 from rulelang.tables.texts import cells_of
+from rulelang.values import Range
+from rulelang.values.spelling import DecimalMark, Percent, fold, read_number
 
 _FEWEST_ADDENDS = 5
 _LABEL = (
@@ -84,7 +84,7 @@ def _is_total(last: Batch, above: int, read: Callable[[], Iterator[Batch]], mark
         for position in totals:
             numbers = _numbers(batch.columns[position][: max(above, 0)], marks[position])
             sums[position] += math.fsum(numbers)
-            addends[position] += np.count_nonzero(numbers)
+            addends[position] += int(np.count_nonzero(numbers))
         above -= batch.rows
     return max(addends.values()) >= _FEWEST_ADDENDS and all(
         _is_sum(_number(cell, marks[i]), sums[i], addends[i]) for i, cell in totals.items()

@@ -10,7 +10,7 @@ from xml.parsers import expat
 from zipfile import BadZipFile, ZipFile, is_zipfile
 
 from rulelang.errors import FileError
-from rulelang.spelling import UNCALCULATED, Percent, is_padded
+from rulelang.values.spelling import UNCALCULATED, Percent, is_padded
 
 Reading: TypeAlias = Callable[[Any], Any]
 """From the value that a cell holds to the one that it shows."""

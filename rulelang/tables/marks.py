@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from rulelang.spelling import CURRENCY, DIGITS, DecimalMark, currency_of
 from rulelang.tables.texts import bytes_of, is_text
+from rulelang.values.spelling import CURRENCY, DIGITS, DecimalMark, currency_of
 
 _GLANCE = 16
 _USUAL: dict[str, DecimalMark] = {";": ",", ",": "."}

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
 
-from rulelang.spelling import DecimalMark
+from rulelang.values.spelling import DecimalMark
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rulelang.spelling import DIGITS, GROUP_MARKS, DecimalMark
 from rulelang.tables.texts import bytes_of
+from rulelang.values.spelling import DIGITS, GROUP_MARKS, DecimalMark
 
 _PROBED_CELLS = 64
 

@@ -11,15 +11,15 @@ from typing import Any, BinaryIO
 
 import pyarrow as pa
 
+from rulelang.base.files import ASSUMED, decoding, failing_as, open_to_read
 from rulelang.errors import FileError, listing, remark
-from rulelang.files import ASSUMED, decoding, failing_as, open_to_read
-from rulelang.spelling import fold
 from rulelang.tables.delimited import read_delimited
 from rulelang.tables.folders import COMPRESSED_SUFFIXES, tables_in
 from rulelang.tables.footer import data_batches
 from rulelang.tables.source import TableFile, as_table_file
 from rulelang.tables.table import Batch, Table
 from rulelang.tables.typed import read_arrow, read_json, read_parquet
+from rulelang.values.spelling import fold
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _CODECS = {b"\x1f\x8b\x08": "gzip", b"\x28\xb5\x2f": "zstd"}

@@ -11,9 +11,9 @@ import numpy as np
 import pyarrow as pa
 from pydantic_core import to_json
 
-from rulelang.domains import show
 from rulelang.errors import FileError
-from rulelang.spelling import Percent, fold
+from rulelang.values import show
+from rulelang.values.spelling import Percent, fold
 
 _PLAIN_TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
 _PLACES = {"s": 0, "ms": 3, "us": 6, "ns": 9}

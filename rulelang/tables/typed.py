@@ -7,13 +7,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from decimal import Decimal
 from itertools import chain, islice
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 import pyarrow as pa
 
 from rulelang.errors import FileError
-from rulelang.spelling import Percent, loses_digits
 from rulelang.tables.table import BATCH_ROWS, Batch, Table, schema_of
+from rulelang.values.spelling import Percent, loses_digits
 
 _ROWS, _GLANCE = BATCH_ROWS // 4, 4096
 _FORM = "each line must be one JSON object, or the whole file one array of them"
@@ -68,7 +68,10 @@ def read_arrow(file: BinaryIO, is_stream: bool) -> Table:
 
 def read_json(text: io.TextIOWrapper, name: str) -> Table:
     """An object on each line, or one array of them. A key may first appear in the last row."""
-    size, decode = text.buffer.seek(0, io.SEEK_END), json.JSONDecoder(parse_float=_decimal).decode
+    size, decode = (
+        cast(BinaryIO, text.buffer).seek(0, io.SEEK_END),
+        json.JSONDecoder(parse_float=_decimal).decode,
+    )
 
     def parsed(source: str, first_line: int) -> Any:
         try:
@@ -96,7 +99,7 @@ def read_json(text: io.TextIOWrapper, name: str) -> Table:
     def batches() -> Iterator[Batch]:
         for rows, lines in parts():
             columns = [[each.get(key) for each in rows] for key in types]
-            yield Batch(columns, lines, text.buffer.tell() / size)
+            yield Batch(columns, lines, cast(BinaryIO, text.buffer).tell() / size)
 
     text.seek(0)
     start = text.read(_GLANCE).lstrip("\ufeff")

@@ -15,7 +15,7 @@ from python_calamine import (
 
 from rulelang.errors import FileError, listing, suggestion
 from rulelang.tables.formatting import readings_of
-from rulelang.tables.layout import SAMPLE_ROWS, Header, find_header
+from rulelang.tables.header_row import SAMPLE_ROWS, Header, find_header
 from rulelang.tables.table import BATCH_ROWS, BLANK, TITLE, Batch, Table, schema_of
 from rulelang.tables.texts import cell_text
 from rulelang.tables.typed import arrow_type

@@ -14,11 +14,11 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 import pyarrow.csv
 
+from rulelang.base.files import failing_as, replacing
 from rulelang.errors import FileError
-from rulelang.files import failing_as, replacing
-from rulelang.spelling import Percent, fold
 from rulelang.tables.reader import JSON_SUFFIXES
 from rulelang.tables.texts import as_shown, bytes_of, cell_text, cells_of, column_text, json_text
+from rulelang.values.spelling import Percent, fold
 
 _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL = 1_048_576, 16_384, 32_767
 _SHEET_DIGITS = 15

@@ -176,5 +176,5 @@ def test_bands_of_a_formula_are_compared_without_the_solver(monkeypatch):
         branches = (f"if {test.format(10 * n)} then band := {n}" for n in range(30))
         return rulelang.loads(" else ".join(branches) + " else band := 30")
 
-    monkeypatch.setattr("rulelang.analysis.proving.Prover", None)
+    monkeypatch.setattr("rulelang.analysis.solver.proving.Prover", None)
     assert rulelang.diff(bands("pay - costs < {}"), bands("not pay - costs >= {}")) == []

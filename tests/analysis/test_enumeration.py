@@ -24,8 +24,8 @@ var v: {p, q, s} output x: {p, q, s} output y: number"""
 @pytest.fixture(params=["samples, then cells", "solver alone"])
 def method(request, monkeypatch):
     if request.param == "solver alone":
-        monkeypatch.setattr("rulelang.analysis.finder._LARGE", 0)
-        monkeypatch.setattr("rulelang.analysis.finder.every_case", lambda *_: None)
+        monkeypatch.setattr("rulelang.analysis.witnesses._LARGE", 0)
+        monkeypatch.setattr("rulelang.analysis.witnesses.every_case", lambda *_: None)
         monkeypatch.setattr(Samples, "first", lambda self, goals, _: [None] * len(goals))
 
 

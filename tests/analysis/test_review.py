@@ -95,8 +95,8 @@ def test_a_centroid_stays_within_its_sets():
     [("<", ">=", []), ("<=", ">", []), ("<", ">", ["gap"]), ("<=", ">=", ["conflict"])],
 )
 def test_a_table_of_thresholds_needs_no_solver(low, high, codes, monkeypatch):
-    monkeypatch.setattr("rulelang.analysis.finder.Finder._prover", None)
-    monkeypatch.setattr("rulelang.analysis.finder.Finder.prepare", lambda *_: None)
+    monkeypatch.setattr("rulelang.analysis.witnesses.WitnessFinder._prover", None)
+    monkeypatch.setattr("rulelang.analysis.witnesses.WitnessFinder.prepare", lambda *_: None)
     text = f"""input x: 0..9 input y: 0..9 input c: {{a, b}}
     if c = a and y = 2.5 and x {low} 4.5 then o := p
     if c = a and y = 2.5 and 4.5 {high.translate({60: 62, 62: 60})} x then o := q

@@ -9,7 +9,8 @@ import time
 import pytest
 
 import rulelang
-from rulelang.analysis import slices, terms
+from rulelang.analysis import slices
+from rulelang.analysis.solver import terms
 
 
 def price_list(draw, count, key, joint):

@@ -7,8 +7,8 @@ import pytest
 
 import rulelang
 from rulelang.compiler import lower
-from rulelang.compiler.mamdani import roughen
-from rulelang.network.engine import Engine
+from rulelang.compiler.defuzzify.mamdani import roughen
+from rulelang.runtime.engine import Engine
 
 COUNTS = {"tri": 3, "trap": 4, "down": 2, "up": 2}
 

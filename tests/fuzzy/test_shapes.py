@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import rulelang
-from rulelang import arithmetic
+from rulelang.base import arithmetic
 from rulelang.fuzzy import smooth
 from rulelang.fuzzy.operators import CHOICES
 

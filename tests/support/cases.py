@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import rulelang
-from rulelang.domains import show
+from rulelang.values import show
 
 ROOT = Path(__file__).parents[2]
 SHARED = ROOT.parent / "shared"

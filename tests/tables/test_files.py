@@ -14,9 +14,9 @@ import xlsxwriter
 from python_calamine import CalamineWorkbook
 
 import rulelang
-from rulelang.spelling import read_number
 from rulelang.tables import delimited
 from rulelang.tables.source import TableFile
+from rulelang.values.spelling import read_number
 
 RULES = rulelang.loads("""input price: 0..9999  input kind: {thé, "a,b"}  input sale: bool
 output due: number

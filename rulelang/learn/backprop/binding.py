@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rulelang.domains import Category, Value, show
+from rulelang.base.arrays import Column
 from rulelang.errors import CaseError, counted
 from rulelang.learn.backprop.layouts import Layout, is_measure
 from rulelang.learn.backprop.perceptron import (
@@ -20,8 +20,8 @@ from rulelang.learn.backprop.perceptron import (
 )
 from rulelang.learn.encoding import Attribute, namer
 from rulelang.learn.thresholds import quantile_cuts, readable
-from rulelang.network.machine import Column
-from rulelang.spelling import fold
+from rulelang.values import Category, Value, show
+from rulelang.values.spelling import fold
 
 _ROOM = 0.1
 """How far a declared range goes beyond the table's, as a share of it."""

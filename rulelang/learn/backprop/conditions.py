@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulelang.domains import Value
+from rulelang.base.arrays import Column
 from rulelang.learn.encoding import Attribute, Dataset
 from rulelang.learn.thresholds import class_cuts, quantile_cuts
 from rulelang.learn.writing import Test
-from rulelang.network.machine import Column
+from rulelang.values import Value
 
 _MOST_VALUES = 100
 _QUANTILES = 6

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rulelang.base.arrays import Column
 from rulelang.learn.backprop.perceptron import Feature
 from rulelang.learn.backprop.proving import Parts, Prover
 from rulelang.learn.progress import Progress
 from rulelang.learn.rowsets import without_redundant
-from rulelang.network.machine import Column
 
 _FIRST_SEEDS, _MOST_SEEDS = 8, 64
 _BREVITY = 0.03

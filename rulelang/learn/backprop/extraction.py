@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from rulelang.base.arrays import Column
 from rulelang.errors import CaseError, RulelangError, counted
 from rulelang.learn.backprop.binding import bind, insight
 from rulelang.learn.backprop.covering import Box, Search
@@ -19,7 +20,6 @@ from rulelang.learn.backprop.proving import Prover
 from rulelang.learn.encoding import Attribute, find_columns, names_of, read_attribute
 from rulelang.learn.progress import Progress, Remark, silent
 from rulelang.learn.writing import Test, Writer, joined, rule_base
-from rulelang.network.machine import Column
 from rulelang.rulebase import RuleBase
 from rulelang.scoring import columns_of
 from rulelang.syntax import tree

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rulelang.files import failing_as
+from rulelang.base.arrays import Column
+from rulelang.base.files import failing_as
 from rulelang.learn.backprop.onnx_operators import LINEAR, MOVES, OPERATORS, Attributes, prefixed
 from rulelang.learn.backprop.perceptron import Activation, Layer, Model, ModelError, Slot, is_blank
-from rulelang.network.machine import Column
 
 _ACTIVATIONS: dict[str, Activation] = {"Relu": "relu", "Tanh": "tanh", "Sigmoid": "sigmoid"}
 _RANKINGS = ("Softmax", "LogSoftmax", "ArgMax")

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from rulelang.base.arrays import Column
 from rulelang.learn.backprop.perceptron import Layer, Model, ModelError, Slot, is_blank
-from rulelang.network.machine import Column
 
 _ENCODERS = ("OneHotEncoder", "OrdinalEncoder")
 _SCALERS = ("StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler")

@@ -10,10 +10,10 @@ import math
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from rulelang.base.arrays import Column
 from rulelang.learn.backprop.conditions import Decisions
 from rulelang.learn.backprop.training import Stack
 from rulelang.learn.progress import Progress
-from rulelang.network.machine import Column
 
 MOST_WEIGHT = 9
 _FINALISTS = 3

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rulelang.domains import show
+from rulelang.base.arrays import Column
 from rulelang.errors import counted, listing
 from rulelang.learn.backprop.perceptron import Model, ModelError, Slot, is_blank
 from rulelang.learn.encoding import Attribute, find_columns
-from rulelang.network.headers import locate
-from rulelang.network.machine import Column
-from rulelang.spelling import fold
+from rulelang.tables.headers import locate
+from rulelang.values import show
+from rulelang.values.spelling import fold
 
 _MOST_NUMERIC_CATEGORIES = 50
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from rulelang.base.arrays import Column
 from rulelang.errors import CaseError, RulelangError, counted, listing
 from rulelang.learn.backprop.conditions import Decisions, Inputs, decisions_of, inputs_of
 from rulelang.learn.backprop.hardening import harden
@@ -14,7 +15,6 @@ from rulelang.learn.backprop.wording import Wording
 from rulelang.learn.encoding import MOST_CLASSES, Dataset, encode, find_columns, names_of
 from rulelang.learn.progress import Progress, Remark, part, silent
 from rulelang.learn.writing import rule_base
-from rulelang.network.machine import Column
 from rulelang.rulebase import RuleBase
 from rulelang.scoring import columns_of, score
 

@@ -12,9 +12,9 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from rulelang.domains import Value
+from rulelang.base.arrays import Column
 from rulelang.errors import RulelangError
-from rulelang.network.machine import Column
+from rulelang.values import Value
 
 Activation: TypeAlias = Literal["identity", "relu", "tanh", "sigmoid"]
 

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rulelang.base.arrays import Column
 from rulelang.learn.backprop.perceptron import Activation, Perceptron, activate, scores
-from rulelang.network.machine import Column
 
 _MOST_PARTS, _FEWEST_PARTS = 512, 16
 _WORK_TO_HALVE = 30_000_000

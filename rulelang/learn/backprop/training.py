@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rulelang.base.arrays import Column
 from rulelang.learn.progress import Progress
-from rulelang.network.machine import Column
 
 _MOST_WEIGHTS = 70_000
 """In the whole stack: of large networks, fewer are trained."""

@@ -14,13 +14,13 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from rulelang.arithmetic import SAME
+from rulelang.base.arithmetic import SAME
 from rulelang.errors import RulelangError, counted
 from rulelang.learn.writing import at_least
 from rulelang.rulebase import RuleBase, loads
-from rulelang.spelling import number_text
 from rulelang.syntax import tree
 from rulelang.syntax.printer import WIDTH, print_expression, print_file
+from rulelang.values.spelling import number_text
 
 Label = TypeVar("Label")
 

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulelang.domains import Value
 from rulelang.learn.backprop.conditions import Decisions, Inputs
 from rulelang.learn.backprop.hardening import Steps
 from rulelang.learn.backprop.unit import minimal_sets
 from rulelang.learn.encoding import Dataset, namer
 from rulelang.learn.writing import Test, Writer, at_least, joined
 from rulelang.syntax import tree
+from rulelang.values import Value
 
 _MOST_PLAIN_RULES = 3
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulelang.domains import Range
+from rulelang.base.arrays import Column
+from rulelang.checker.program import Program
 from rulelang.learn.genetic.parts import CONSTANT, TERM, Part
-from rulelang.network.machine import Column
-from rulelang.program import Program
+from rulelang.values import Range
 
 _CORNERS = {
     "tri": (0, 1, 1, 2),

@@ -7,9 +7,9 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from rulelang.base.arrays import Column
 from rulelang.learn.genetic.axes import positions
 from rulelang.learn.genetic.genome import Genome
-from rulelang.network.machine import Column
 
 STAGES = 20
 """How many times in a run a fitness may change its rows or its strictness."""

@@ -6,11 +6,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from rulelang.domains import Range, Value, show
-from rulelang.errors import RulelangError, Span
-from rulelang.fuzzy.shapes import Shape
-from rulelang.network.machine import Column
-from rulelang.program import (
+from rulelang.base.arrays import Column
+from rulelang.checker.program import (
     Comparison,
     Constant,
     Expression,
@@ -23,6 +20,9 @@ from rulelang.program import (
     Read,
     Rule,
 )
+from rulelang.errors import RulelangError, Span
+from rulelang.fuzzy.shapes import Shape
+from rulelang.values import Range, Value, show
 
 Density: TypeAlias = FuzzySet | frozenset[Value]
 """A set over a number, or the values that a category or a bool takes equally often."""
@@ -86,7 +86,7 @@ def area(shape: Shape, low: float, high: float) -> Any:
         np.maximum(np.minimum(right, high) - np.maximum(left, low), 0.0 * levels)
         for left, right in cuts
     )
-    return _WEIGHTS @ widths / 2
+    return _WEIGHTS @ np.asarray(widths) / 2
 
 
 def _key(density: Density | None) -> object:
@@ -148,7 +148,7 @@ def _density(program: Program, node: Expression, negated: bool) -> tuple[str, De
             return name, FuzzySet(form, (edge, edge), (), None, node.span)
         case Read(name) | Query("in", name):
             wanted = {show(value) for value in getattr(node, "values", (True,))}
-            every = getattr(program.variables[name].domain, "values", ())
+            every = program.variables[name].domain.values
             if values := frozenset(each for each in every if (show(each) in wanted) != negated):
                 return name, values
     raise NoMixture(

@@ -9,18 +9,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from rulelang.circuit import STATUSES, Status
+from rulelang.base.arrays import Column
 from rulelang.compiler import lower
-from rulelang.compiler.mamdani import roughen
-from rulelang.domains import Range
 from rulelang.errors import CaseError, counted
-from rulelang.learn.genetic.descent import descendants
+from rulelang.ir.circuit import STATUSES, Status
 from rulelang.learn.genetic.genome import Genome
+from rulelang.learn.genetic.least_squares import descendants
 from rulelang.learn.genetic.observations import Observations
 from rulelang.learn.genetic.probes import Probes
-from rulelang.network.engine import Engine
-from rulelang.network.machine import Column
 from rulelang.rulebase import RuleBase
+from rulelang.runtime.engine import Engine
+from rulelang.values import Range
 
 _HELD_OUT = 0.2
 _FEWEST_ROWS = 5
@@ -42,7 +41,6 @@ class ErrorFitness:
     ) -> None:
         self._genome, self._random, self._program = genome, random, rules.program
         circuit = lower(rules.program, genome.free_spans)
-        roughen(circuit.graph)
         self._engine = Engine(circuit)
         table = self._usable(table, founders[-16:], remark)
         self._ranges = {name: self._range(name, each) for name, each in table.actual.items()}
@@ -88,7 +86,9 @@ class ErrorFitness:
         self, table: Observations, members: Column, remark: Callable[[str], None]
     ) -> Observations:
         """An output is blanked where it hangs on an empty cell, which no set could mend."""
-        gaps = np.flatnonzero(np.isnan([np.zeros(table.count), *table.inputs.values()]).any(axis=0))
+        gaps = np.flatnonzero(
+            np.isnan(np.array([np.zeros(table.count), *table.inputs.values()])).any(axis=0)
+        )
         needed = self._engine.needs(tuple(self._engine.circuit.port(n).value for n in table.actual))
         gaps = gaps if table.inputs.keys() >= set(needed) else np.arange(table.count)
         actual = {name: numbers.copy() for name, numbers in table.actual.items()}
@@ -96,7 +96,7 @@ class ErrorFitness:
         for statuses in table.take(gaps).run(self._engine, roots, self._genome, members):
             for numbers, status in zip(actual.values(), statuses, strict=True):
                 numbers[gaps[(status == STATUSES.index(Status.UNKNOWN)).any(axis=0)]] = np.nan
-        scored = ~np.isnan(list(actual.values()))
+        scored = ~np.isnan(np.array(list(actual.values())))
         usable = np.flatnonzero(scored.any(axis=0))
         if unused := table.count - len(usable):
             remark(f"{counted(unused, 'row')} of {table.count:,} left out for empty cells")

@@ -12,12 +12,12 @@ from itertools import accumulate, combinations, pairwise
 
 import numpy as np
 
+from rulelang.base.arrays import Column
+from rulelang.checker.program import Program
 from rulelang.errors import Span
 from rulelang.learn.genetic.axes import Axis, Gene, axis_of, corners, genes_of, middle, positions
 from rulelang.learn.genetic.parts import Part
-from rulelang.network.machine import Column
-from rulelang.program import Program
-from rulelang.spelling import number_text
+from rulelang.values.spelling import number_text
 
 _STEPS = 200
 """A number is rounded to the power of ten that gives its scale at least this many steps."""

@@ -12,19 +12,18 @@ from typing import Any
 
 import numpy as np
 
+from rulelang.backends.evaluator import Evaluator
+from rulelang.base.arrays import Column
 from rulelang.checker.dependencies import upstream
+from rulelang.checker.program import FuzzySet
 from rulelang.errors import CaseError, RulelangError, counted
 from rulelang.fuzzy import shapes
+from rulelang.ir.units import Graph, Subgraph, Unit
 from rulelang.learn.genetic.axes import axis_of
 from rulelang.learn.genetic.clusters import Cluster, Density, NoMixture, area, clusters_of
 from rulelang.learn.genetic.genome import Genome
 from rulelang.learn.genetic.observations import Observations
-from rulelang.network.machine import Column
-from rulelang.network.plan import Plan
-from rulelang.network.population import Populations
-from rulelang.program import FuzzySet
 from rulelang.rulebase import RuleBase
-from rulelang.units import Graph, Unit
 
 _FLOORS = (0.3, 0.002)
 _BATCHES = (200, 4000)
@@ -48,7 +47,7 @@ class LikelihoodFitness:
         self._rules, self._genome, self._random = rules, genome, random
         clusters = _clusters(rules, list(table.actual))
         names = dict.fromkeys(n for each in clusters for n in each.densities if n in table.columns)
-        empty = np.isnan([table.columns[name] for name in names])
+        empty = np.isnan(np.array([table.columns[name] for name in names]))
         usable = np.flatnonzero(~empty.all(axis=0))
         if unused := table.count - len(usable):
             remark(f"{counted(unused, 'row')} of {table.count:,} left out for empty cells")
@@ -76,9 +75,8 @@ class LikelihoodFitness:
             for cluster, share in zip(clusters, shares, strict=True)
         ]
         leaves = [*self._columns.values(), *self._genes, *self._gains, self._floor_unit, *shares]
-        self._whole = Plan([graph.log(graph.sum(terms) + 1e-300)], leaves)
-        self._apart = Plan(terms, leaves)
-        self._populations = Populations()
+        self._whole = Evaluator(Subgraph([graph.log(graph.sum(terms) + 1e-300)], leaves))
+        self._apart = Evaluator(Subgraph(terms, leaves))
         self._shares, self._floor = np.full(len(clusters), 1 / len(clusters)), _FLOORS[0]
 
     def advance(self, share: float, best: Column) -> bool:
@@ -149,12 +147,17 @@ class LikelihoodFitness:
         return shapes.build(fuzzy_set.form, numbers, fuzzy_set.hedges)
 
     def _run(
-        self, plan: Plan, members: Column, table: Observations, floor: float, shares: Column
+        self,
+        evaluator: Evaluator,
+        members: Column,
+        table: Observations,
+        floor: float,
+        shares: Column,
     ) -> list[Column]:
         gains = [gain(members.T) * (1 - floor) for gain in self._gains.values()]
         numbers = np.broadcast_arrays(*members.T, *gains, floor, *shares)
         columns = [table.columns[name] for name in self._columns]
-        return self._populations.evaluate(plan, columns, numbers, table.count)
+        return evaluator.many([*columns, *(each[:, None] for each in numbers)], table.count)
 
     def _losses(self, members: Column, table: Observations, floor: float, shares: Column) -> Column:
         blocks = table.blocks(members)

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from rulelang.domains import Range
+from rulelang.base.arrays import Column
 from rulelang.errors import CaseError, listing
+from rulelang.ir.units import Unit
 from rulelang.learn.genetic.genome import Genome
-from rulelang.network.columns import Encoded, Encoder
-from rulelang.network.engine import Engine, Rows
-from rulelang.network.headers import locate
-from rulelang.network.machine import Column
 from rulelang.rulebase import RuleBase
+from rulelang.runtime.engine import Engine, Rows
 from rulelang.scoring import columns_of, encoded_inputs, require_sound
-from rulelang.units import Unit
+from rulelang.tables.columns import Encoded, Encoder
+from rulelang.tables.headers import locate
+from rulelang.values import Range
 
 _CELLS = 500_000
 
@@ -35,10 +35,7 @@ class Observations:
 
     @property
     def rows(self) -> Rows:
-        encoded = {
-            name: Encoded(numbers, not np.isnan(numbers).any(), {})
-            for name, numbers in self.inputs.items()
-        }
+        encoded = {name: Encoded(numbers) for name, numbers in self.inputs.items()}
         return Rows(self.count, encoded, self.codes)
 
     def run(

@@ -4,9 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from rulelang.checker.dependencies import nodes_of, upstream
-from rulelang.domains import Range
-from rulelang.errors import RulelangError, Source, Span, listing, suggestion
-from rulelang.program import (
+from rulelang.checker.program import (
     Calculation,
     Constant,
     Expression,
@@ -17,6 +15,8 @@ from rulelang.program import (
     Read,
     Variable,
 )
+from rulelang.errors import RulelangError, Source, Span, listing, suggestion
+from rulelang.values import Range
 
 CONSTANT, TERM = "constant", "term"
 """The forms of a concluded number, and of a number within a concluded sum."""

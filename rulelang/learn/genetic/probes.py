@@ -9,14 +9,14 @@ beyond them.
 
 import numpy as np
 
+from rulelang.base.arrays import Column
 from rulelang.checker.dependencies import upstream
-from rulelang.domains import Range
+from rulelang.checker.program import Constant, Kind
+from rulelang.ir.units import toposort
 from rulelang.learn.genetic.genome import Genome
 from rulelang.learn.genetic.observations import Observations
-from rulelang.network.engine import Engine
-from rulelang.network.machine import Column
-from rulelang.program import Constant, Kind
-from rulelang.units import cone
+from rulelang.runtime.engine import Engine
+from rulelang.values import Range
 
 _NEARBY, _ANYWHERE = 120, 100
 _JITTER = 0.12
@@ -49,7 +49,7 @@ class Probes:
             if variable.binding or not all(isinstance(r.conclusion, Constant) for r in rules):
                 fires.append(~fault.happens)
         self._covered = graph.all(fires), *kept
-        reached = set(cone(self._covered))
+        reached = set(toposort(self._covered))
         self._matters = np.array([circuit.parameters.get(s) in reached for s in genome.spans])
         self._reaches = {
             name: [axis.low, axis.high]

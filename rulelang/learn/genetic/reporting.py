@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rulelang.domains import Range
+from rulelang.base.arrays import Column
 from rulelang.errors import counted
 from rulelang.learn.genetic.axes import positions
-from rulelang.learn.genetic.chronicle import Chronicle
 from rulelang.learn.genetic.genome import Genome
+from rulelang.learn.genetic.history import History
 from rulelang.learn.genetic.observations import Observations
 from rulelang.learn.genetic.parts import Part
-from rulelang.network.machine import Column
 from rulelang.report.evolution import Panel, Piece, Prediction, Run, Snapshot, evolution_page
 from rulelang.rulebase import RuleBase
+from rulelang.values import Range
 
 if TYPE_CHECKING:
     from rulelang.learn.genetic.tuning import Judge, Tuned
@@ -27,10 +27,10 @@ def page_of(
     winner: Column,
     genome: Genome,
     judge: "Judge",
-    chronicle: Chronicle,
+    history: History,
 ) -> str:
-    numbers, members, best, medians = zip(*chronicle.champions, strict=True)
-    size = len(chronicle.populations[0].members)
+    numbers, members, best, medians = zip(*history.champions, strict=True)
+    size = len(history.populations[0].members)
     ranks = sorted({0, 1, size // 4, size // 2, size - 1})
     run = Run(
         file=PurePath(genome.free_spans[0].source.name).name,
@@ -47,7 +47,7 @@ def page_of(
         panels=_panels(genome, winner),
         snapshots=[
             Snapshot(number, [(rank + 1, fitnesses[rank], own[rank]) for rank in ranks])
-            for number, own, fitnesses in chronicle.populations
+            for number, own, fitnesses in history.populations
         ],
         predictions={
             name: _prediction(name, judge.shown, rules, tuned.rules)

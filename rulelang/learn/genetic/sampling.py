@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from rulelang.domains import Range
+from rulelang.base.arrays import Column
+from rulelang.checker.program import FuzzySet, Variable
 from rulelang.errors import RulelangError, counted, listing, suggestion
 from rulelang.fuzzy.shapes import Shape, has_area
 from rulelang.learn.genetic.clusters import Cluster, Density, NoMixture, clusters_of
-from rulelang.network.machine import Column
-from rulelang.program import FuzzySet, Variable
 from rulelang.rulebase import RuleBase
+from rulelang.values import Range
 
 MOST_ROWS = 20_000_000
 _LEVELS = np.array([1e-12, 1e-9, 1e-6, 1e-4, 1e-3, 0.01, 0.03, 0.1, 0.25, 0.5, 0.75])

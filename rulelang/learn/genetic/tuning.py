@@ -10,16 +10,16 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from rulelang.base.arrays import Column
+from rulelang.base.files import replacing
 from rulelang.errors import RuleError, RulelangError, counted, listing, suggestion
-from rulelang.files import replacing
 from rulelang.learn.genetic import breeding
-from rulelang.learn.genetic.chronicle import Chronicle
 from rulelang.learn.genetic.error import ErrorFitness
 from rulelang.learn.genetic.genome import Genome
+from rulelang.learn.genetic.history import History
 from rulelang.learn.genetic.likelihood import LikelihoodFitness
 from rulelang.learn.genetic.observations import observe
 from rulelang.learn.genetic.parts import find_parts, spliced
-from rulelang.network.machine import Column
 from rulelang.rulebase import RuleBase, loads
 from rulelang.testing import run_tests
 
@@ -109,16 +109,16 @@ def evolve(
         raise RulelangError(f"with this many numbers to tune, the population is at most {most:,}")
     founders = breeding.founders(genome, population, random)
     judge = FITNESSES[fitness](rules, genome, observed, founders, random, remark)
-    chronicle, best = Chronicle(generations), np.inf
+    history, best = History(generations), np.inf
     try:
         for generation in breeding.generations(genome, judge, founders, generations, random):
-            chronicle.record(generation)
+            history.record(generation)
             best = min(best, float(generation.fitnesses[0]))
             progress(generation.number, best)
     except KeyboardInterrupt:
-        if chronicle.latest is None:
+        if history.latest is None:
             raise
-        remark(f"interrupted in generation {chronicle.done + 1}; keeping the best so far")
+        remark(f"interrupted in generation {history.done + 1}; keeping the best so far")
 
     def loaded(member: Column) -> tuple[RuleBase, str]:
         text = spliced(source.text, genome.changes(member))
@@ -126,16 +126,14 @@ def evolve(
 
     before = judge.verdict(rules, genome.start)
     winner = genome.start
-    tuned = Tuned(rules, source.text, 0, judge.measure, before, before, chronicle.done)
-    for member in _finalists(genome, judge, chronicle.candidates()):
+    tuned = Tuned(rules, source.text, 0, judge.measure, before, before, history.done)
+    for member in _finalists(genome, judge, history.candidates()):
         # Only a hedge can still spoil a set: `not` of one that has grown over its whole range.
         with suppress(RuleError):
             candidate, text = loaded(member)
             if (after := judge.verdict(candidate, member)) < before - 1e-9:
                 winner, changed = member, len(genome.changes(member))
-                tuned = Tuned(
-                    candidate, text, changed, judge.measure, before, after, chronicle.done
-                )
+                tuned = Tuned(candidate, text, changed, judge.measure, before, after, history.done)
                 break
     remark(tuned.summary)
     verdicts = zip(run_tests(rules), run_tests(tuned.rules), strict=True)
@@ -144,7 +142,7 @@ def evolve(
     if report is not None:
         from rulelang.learn.genetic.reporting import page_of
 
-        page = page_of(rules, tuned, winner, genome, judge, chronicle)
+        page = page_of(rules, tuned, winner, genome, judge, history)
         with replacing(Path(report)) as file:
             file.write(page.encode(errors="backslashreplace"))
     return tuned

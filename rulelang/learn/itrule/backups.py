@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
+from rulelang.base.arrays import Column
 from rulelang.compiler.evidence import GRADED_SPREAD, probit_scale
 from rulelang.learn.itrule.fitting import Clause, Fit, Problem, start
 from rulelang.learn.itrule.goals import Use
 from rulelang.learn.itrule.search import greatest
 from rulelang.learn.itrule.selection import improve
 from rulelang.learn.itrule.vocabulary import Vocabulary
-from rulelang.network.machine import Column
 
 _ROWS = 6000
 _ROWS_PER_CLASS = 300

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulelang.network.machine import Column
+from rulelang.base.arrays import Column
 
 _MOST_STEPS = 25
 _CLOSE_ENOUGH = 0.02

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulelang.domains import Value, show
 from rulelang.errors import CaseError
 from rulelang.learn.encoding import (
     MISSING_CODE,
@@ -19,6 +18,7 @@ from rulelang.learn.encoding import (
 from rulelang.learn.progress import Remark
 from rulelang.learn.thresholds import even_cuts
 from rulelang.learn.writing import Test, significant
+from rulelang.values import Value, show
 
 DIGITS = 4
 _MOST_INFERRED_VALUES = 50

@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rulelang.base.arrays import Column
 from rulelang.learn.progress import Progress
 from rulelang.learn.rowsets import count
-from rulelang.network.machine import Column
 
 _WORDS_AT_ONCE = 1 << 15
 _PAIRS_AT_ONCE = 1 << 18

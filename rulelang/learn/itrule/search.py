@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from rulelang.base.arrays import Column
 from rulelang.learn.itrule.fitting import Clause, Fit
 from rulelang.learn.itrule.vocabulary import Vocabulary
-from rulelang.network.machine import Column
 
 _BEAM = 10
 _REFINED = 24

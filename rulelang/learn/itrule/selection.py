@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from rulelang.base.arrays import Column
 from rulelang.learn.itrule.fitting import Clause, Fit, Problem, start
 from rulelang.learn.itrule.search import candidates
 from rulelang.learn.itrule.vocabulary import Vocabulary
 from rulelang.learn.progress import Progress
-from rulelang.network.machine import Column
 
 # A test costs this share of the nats that name it.
 _FIRST_TEST, _FURTHER_TEST = 0.35, 1.0

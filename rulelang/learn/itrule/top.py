@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rulelang.checker.program import Constant
 from rulelang.errors import RulelangError, counted
 from rulelang.learn.encoding import Attribute
 from rulelang.learn.itrule.goals import Goal, LearnedRule, Limits, Model, priors_of
@@ -16,7 +17,6 @@ from rulelang.learn.progress import Progress, Remark
 from rulelang.learn.rowsets import packed
 from rulelang.learn.thresholds import class_cuts
 from rulelang.learn.writing import Test, significant
-from rulelang.program import Constant
 from rulelang.rulebase import RuleBase
 
 MOST_RULES = 100_000
@@ -104,7 +104,7 @@ def figure(rules: RuleBase) -> list[Line]:
     """The rules that carry `j=`, best first, with the measures that the paper prints."""
     lines = []
     for variable in rules.program.variables.values():
-        priors = dict(zip(getattr(variable.domain, "values", ()), variable.priors, strict=False))
+        priors = dict(zip(variable.domain.values, variable.priors, strict=False))
         for rule in sorted(variable.rules, key=lambda rule: rule.span.start):
             if {"j", "p"} <= rule.options.keys() and isinstance(rule.conclusion, Constant):
                 p, prior = np.float64(rule.option("p")), priors[rule.conclusion.value]

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rulelang.base.arrays import Column
 from rulelang.learn.encoding import Attribute
 from rulelang.learn.thresholds import class_cuts, quantile_cuts, readable
 from rulelang.learn.writing import Test
-from rulelang.network.machine import Column
 
 _EVEN_CUTS = 12
 _CLASS_CUTS = 8

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from rulelang.domains import Category, Value, show
+from rulelang.base.arrays import Column
 from rulelang.errors import CaseError, listing
 from rulelang.learn.encoding import Attribute, encode, names_of
 from rulelang.learn.rough.partitions import BOUNDARY, majorities, reaches, starts_of
 from rulelang.learn.rough.table import DecisionTable, check_options
-from rulelang.network.headers import locate
-from rulelang.network.machine import Column
+from rulelang.tables.headers import locate
+from rulelang.values import Category, Value, show
 
 
 class _Space:

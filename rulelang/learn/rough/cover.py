@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rulelang.base.arrays import Column
 from rulelang.errors import CaseError
 from rulelang.learn.rough.partitions import reaches
 from rulelang.learn.rough.table import DecisionTable
 from rulelang.learn.rowsets import count, packed
-from rulelang.network.machine import Column
 
 _MOST_BITS = 4_000_000_000
 

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from rulelang.base.arrays import Column
 from rulelang.learn.encoding import Attribute
 from rulelang.learn.rough.partitions import clashes, joint_keys, majorities, ranks, spread
 from rulelang.learn.thresholds import class_cuts, readable
-from rulelang.network.machine import Column
 
 FEW_WHOLE_NUMBERS = 10
 _PAIRS_AT_ONCE = 2_000

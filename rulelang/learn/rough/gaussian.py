@@ -9,12 +9,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from rulelang.domains import show
+from rulelang.base.arrays import Column
 from rulelang.learn.encoding import Attribute, namer
 from rulelang.learn.rough.rbf import Feature, RbfNetwork
 from rulelang.learn.writing import Test, Writer, joined, significant
-from rulelang.network.machine import Column
 from rulelang.syntax import tree
+from rulelang.values import show
 
 _DIGITS = 6
 

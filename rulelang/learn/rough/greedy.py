@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from rulelang.base.arrays import Column
 from rulelang.learn.progress import Progress, silent
 from rulelang.learn.rough.partitions import Partitions, members, ranks, subset_of
-from rulelang.network.machine import Column
 
 _CELLS_AT_ONCE = 1 << 16
 

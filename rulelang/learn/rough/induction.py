@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rulelang.base.arrays import Column
 from rulelang.learn.progress import Progress
 from rulelang.learn.rough.cover import Condition, Coverer, Covering, too_many
 from rulelang.learn.rough.partitions import BOUNDARY, joint_keys, majorities, ranks
 from rulelang.learn.rough.table import DecisionTable
 from rulelang.learn.rowsets import without_redundant
-from rulelang.network.machine import Column
 
 MOST_RULES = 10_000
 _RECENT_RULES = 100

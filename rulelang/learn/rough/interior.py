@@ -10,8 +10,8 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from rulelang.base.arrays import Column
 from rulelang.learn.progress import Progress, silent
-from rulelang.network.machine import Column
 
 Objective: TypeAlias = Callable[[Column], tuple[float, Column]]
 """The value at a point, and the gradient."""

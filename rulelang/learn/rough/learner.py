@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from rulelang.domains import show
 from rulelang.errors import CaseError, counted, listing
 from rulelang.learn.encoding import Dataset, encode
 from rulelang.learn.progress import Progress, Remark, part, silent
@@ -17,6 +16,7 @@ from rulelang.learn.rough.reduction import one_reduct
 from rulelang.learn.rough.table import DecisionTable, check_options
 from rulelang.learn.writing import rule_base
 from rulelang.rulebase import RuleBase
+from rulelang.values import show
 
 _COMMENT_WIDTH = 98
 _MOST_CUTS_SHOWN = 30

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulelang.network.machine import Column
+from rulelang.base.arrays import Column
 
 BOUNDARY = -1
 _KEY_BITS = 63

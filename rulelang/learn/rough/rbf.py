@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulelang.domains import Value
+from rulelang.base.arrays import Column
 from rulelang.errors import CaseError
 from rulelang.learn.encoding import Attribute
 from rulelang.learn.progress import Progress, part, silent
 from rulelang.learn.rough.cuts import whole_values
 from rulelang.learn.rough.interior import minimise
 from rulelang.learn.writing import Test
-from rulelang.network.machine import Column
+from rulelang.values import Value
 
 MOST_ROWS = 4_000
 MOST_UNITS = 200

@@ -10,13 +10,13 @@ from itertools import groupby
 
 import numpy as np
 
+from rulelang.base.arrays import Column
 from rulelang.learn.encoding import Attribute
 from rulelang.learn.rough.cover import Condition
 from rulelang.learn.rough.cuts import whole_values
 from rulelang.learn.rough.induction import DecisionRule
 from rulelang.learn.rough.table import DecisionTable
 from rulelang.learn.writing import Test, Writer, joined
-from rulelang.network.machine import Column
 from rulelang.syntax import tree
 
 _PLACES = 4

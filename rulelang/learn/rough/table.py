@@ -4,11 +4,11 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from rulelang.base.arrays import Column
 from rulelang.errors import CaseError, listing
 from rulelang.learn.encoding import Attribute, Dataset
 from rulelang.learn.rough.cuts import codes_of, cut, whole_values
 from rulelang.learn.rough.partitions import joint_keys, members, ranks
-from rulelang.network.machine import Column
 
 METHODS = ("exact", "rbf")
 CUTS = ("fine", "coarse")

@@ -3,8 +3,8 @@ import pytest
 
 import rulelang
 from rulelang import learn, scoring
+from rulelang.checker.program import tests_in as conditions_of
 from rulelang.errors import RulelangError
-from rulelang.program import tests_in as conditions_of
 
 from support.cases import SHARED, needs_shared
 

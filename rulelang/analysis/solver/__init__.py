@@ -1,0 +1,1 @@
+"""Reasoning with z3, for what samples and enumeration leave open."""

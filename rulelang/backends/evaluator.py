@@ -1,0 +1,184 @@
+"""Runs a graph: in the interpreter at first, and as machine code once that pays.
+
+This is the ski rental problem (Karlin and others, 1988). Compiling starts when the interpreter's
+work would come to more than compiling costs, so the whole takes at most about twice as long as the
+better choice. The costs are counted and not timed, so that a run repeats exactly.
+
+>>> from rulelang.ir.units import Graph
+>>> graph = Graph()
+>>> x = graph.leaf("x")
+>>> Evaluator(Subgraph([x * 2.0], [x])).one([19.99])
+[39.98]
+"""
+
+import sys
+import threading
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from rulelang.backends.python.interpreter import Interpreter
+from rulelang.base.collector import collector_paused
+from rulelang.ir.operations import Op
+from rulelang.ir.units import Subgraph, Unit
+
+if TYPE_CHECKING:
+    from rulelang.backends.columns import InPlace
+    from rulelang.backends.llvm.kernel import Kernel
+    from rulelang.base.arrays import Column
+
+# In microseconds: for a unit in one case, in a row of a table, and to compile; and to start LLVM.
+_A_CASE, _A_ROW, _COMPILING, _A_MODULE, _STARTING = 0.15, 0.06, 35.0, 5_000.0, 150_000.0
+_WORK_A_CALL = 40
+_MOST_TABLES_INTERPRETED = 4
+"""Whoever runs more tables than this, however small, is likely to go on."""
+_MOST_TABULATING = 6e10
+
+
+class Evaluator:
+    """A function from the leaves to the roots. Any thread may call it."""
+
+    def __init__(self, subgraph: Subgraph, tabulates: bool = True) -> None:
+        self.subgraph, self._tabulates = subgraph, tabulates
+        self._size, self.work = size_and_work(subgraph.units())
+        self._spent, self._tables = 0.0, 0
+        self._kernel: Kernel | None = None
+        self._lock = threading.Lock()
+
+    def one(self, leaves: Sequence[Any]) -> list[Any]:
+        """The roots' values in one case. A bit may come as a bool or as a float."""
+        if self._kernel is None and not self._pays((self.work + _WORK_A_CALL) * _A_CASE):
+            return self._interpreter.one(leaves)
+        return self.kernel.one(leaves)
+
+    def is_compiled_for(self, rows: int) -> bool:
+        """Whether a table of so many rows would run as machine code."""
+        if self._kernel is not None or not rows:
+            return bool(rows)
+        return (
+            self._tables >= _MOST_TABLES_INTERPRETED or self._cost(rows) + self._spent > self._price
+        )
+
+    def many(
+        self,
+        columns: "Sequence[Column | InPlace]",
+        rows: int,
+        threads: int | None = 1,
+        choices: Sequence[int | None] = (),
+    ) -> "list[Column]":
+        """The roots' values in each row.
+
+        Args:
+            columns: One for each leaf, and then any that are only to be checked. An array of
+                floats with two dimensions has a line for each member of a population, and so
+                then has each result. A column may be `InPlace` only if `is_compiled_for(rows)`.
+            rows: How many there are.
+            threads: The most to use; None for one on each core.
+            choices: For the first roots, if one is a code, the number of codes. It then comes as
+                whole numbers, with that number for NaN.
+
+        Returns:
+            A column for each root: of floats, of bools for a bit, or of codes.
+
+        Raises:
+            Refused: An `InPlace` column has a cell that its table or its limits do not allow.
+        """
+        import numpy as np
+
+        from rulelang.backends.columns import InPlace, chunk_of
+
+        roots, leaves = self.subgraph
+        arrays = [each for each in columns if not isinstance(each, InPlace)]
+        shape = max(((*each.shape[:-1], rows) for each in arrays), key=len, default=(rows,))
+        members = shape[0] if len(shape) > 1 else 1
+        counts = [*choices, *[None] * (len(roots) - len(choices))]
+        results = [
+            np.empty(shape, np.bool_ if root.sort == "bit" else _type_for(count))
+            for root, count in zip(roots, counts, strict=True)
+        ]
+        if not results or not rows * members:
+            return results
+        if not self.is_compiled_for(rows * members):
+            self._spent, self._tables = self._spent + self._cost(rows * members), self._tables + 1
+            lists = [
+                np.broadcast_to(each, shape).ravel().tolist() for each in arrays[: len(leaves)]
+            ]
+            answers = self._interpreter.many(lists, rows * members)
+            for result, answer, count in zip(results, answers, counts, strict=True):
+                result.ravel()[:] = answer if count is None else np.fmin(answer, count)
+            return results
+
+        def placed(array: "Column", count: int | None = None) -> InPlace:
+            form = "uint8" if array.dtype == np.bool_ else array.dtype.name
+            chunk = chunk_of(array, form)
+            if array.ndim > 1:
+                chunk = chunk._replace(member_stride=array.strides[0])
+            return InPlace([chunk], high=np.inf if form == "float64" else count or 1)
+
+        inputs = [
+            each if isinstance(each, InPlace) else placed(_as_floats(each, shape))
+            for each in columns
+        ]
+        self.kernel.many(inputs, list(map(placed, results, counts)), members, threads)
+        return results
+
+    @property
+    def is_compiled(self) -> bool:
+        return self._kernel is not None
+
+    @property
+    def kernel(self) -> "Kernel":
+        if self._kernel is None:
+            from rulelang.backends.llvm.kernel import Kernel
+            from rulelang.passes.tabulate import tabulate
+
+            with self._lock, collector_paused():
+                if self._kernel is None:
+                    subgraph = self.subgraph
+                    if self._tabulates:
+                        subgraph = tabulate(subgraph, _fill_table, _MOST_TABULATING)
+                    self._kernel = Kernel(subgraph, size_and_work(subgraph.units())[1])
+                    vars(self).pop("_interpreter", None)
+        return self._kernel
+
+    @cached_property
+    @collector_paused()
+    def _interpreter(self) -> Interpreter:
+        return Interpreter(self.subgraph)
+
+    def _cost(self, rows: int) -> float:
+        return self._size * 0.7 + rows * (self.work + len(self.subgraph.roots)) * _A_ROW
+
+    @property
+    def _price(self) -> float:
+        is_started = "rulelang.backends.llvm.kernel" in sys.modules
+        return self._size * _COMPILING + (_A_MODULE if is_started else _STARTING)
+
+    def _pays(self, cost: float) -> bool:
+        self._spent += cost
+        return self._spent > self._price
+
+
+def size_and_work(units: Sequence[Unit]) -> tuple[int, int]:
+    """How many units there are to compile, and about how many one case runs."""
+    bodies = [unit.payload for unit in units if unit.kind is Op.LOOP]
+    sizes = {body: len(Subgraph(body.following, body.leaves).units()) for body in set(bodies)}
+    size = sum([len(unit.operands) - 1 or 1 for unit in units if unit.operands])
+    # A round in the interpreter is as slow in a table as in one case.
+    looping = sum(2 * sizes[body] * body.usual_rounds for body in bodies)
+    return size + sum(sizes.values()), size + looping
+
+
+def _type_for(choices: int | None) -> str:
+    return "float64" if choices is None else "uint8" if choices < 256 else "int32"
+
+
+def _as_floats(array: "Column", shape: tuple[int, ...]) -> "Column":
+    import numpy as np
+
+    array = array if array.dtype == np.float64 else array.astype(np.float64)
+    return array if array.shape == shape else np.broadcast_to(array, shape)
+
+
+def _fill_table(subgraph: Subgraph, columns: "Sequence[Column]") -> "list[Column]":
+    return Evaluator(subgraph, tabulates=False).many(columns, len(columns[0]), None)

@@ -1,0 +1,14 @@
+"""Machine code for the host's processor, by way of LLVM.
+
+Rows go through in blocks that fit the cache. For each block a *reader* checks each column and puts
+it in a slot of scratch memory, the *stages* compute from slot to slot with vector instructions, and
+a *writer* copies each result out. Only the stages depend on the rules:
+
+    schedule   cuts a graph into stages, and gives a slot to whatever crosses between them
+    stages     writes the stages as LLVM IR, with `elementary` for exp and log
+    columns    describes columns where they lie; `readers` has the code that reads and writes them
+    driver     the loop over blocks; `objects` does the same for one case in a dict
+    kernel     ties these together
+
+The IR is built from unit ids, floats and addresses. No text of a rule file reaches it.
+"""

@@ -1,0 +1,140 @@
+"""Cuts a graph into stages, and gives a slot of memory to each value that crosses between them.
+
+Most units run in *lanes*: one instruction serves the few rows of a vector. A large web of logic is
+*sliced* instead (Biham's bit slicing, 1997): each row is one bit of a wide register, so that an
+instruction serves a whole block. Units of one sort that wait for no unit of the other form a phase:
+
+    x < 5, y < 3, ...     and, or, not, ...     select(bit, 1, 2)
+    phase 0, in lanes     phase 1, sliced       phase 2, in lanes
+
+A phase is cut into stages of a bounded size, which keeps the time to compile linear.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from rulelang.backends.llvm.jit import BIT_SLOT, NUMBER_SLOT
+from rulelang.ir.operations import GATES, Op
+from rulelang.ir.units import Subgraph, Unit
+
+_LONGEST_STAGE = 1500
+_GATES_A_CROSSING = 2
+"""Slicing pays where there are this many gates for each bit that enters or leaves them."""
+
+
+class Stage(NamedTuple):
+    units: list[Unit]
+    is_sliced: bool
+
+
+class Schedule(NamedTuple):
+    stages: list[Stage]
+    slots: dict[Unit, int]
+    """The offset in scratch memory of each leaf, and of each unit that a later stage reads."""
+    size: int
+
+
+def schedule(subgraph: Subgraph) -> Schedule:
+    """The leaves take the first slots, in order, and the next are kept for the roots."""
+    order = depth_first(subgraph)
+    sliced, phase_of = _sliced(order), dict.fromkeys(subgraph.leaves, 0)
+    phases: dict[int, list[Unit]] = defaultdict(list)
+    for unit in order:
+        phase = max([phase_of.get(each, 0) for each in unit.operands])
+        phase_of[unit] = phase = phase + (phase + (unit in sliced)) % 2
+        phases[phase].append(unit)
+    stages = [
+        Stage(units, phase % 2 == 1) for phase in sorted(phases) for units in _cut(phases[phase])
+    ]
+    # The roots are written in lanes.
+    stages += [Stage([], False)] * (not stages or stages[-1].is_sliced)
+    return Schedule(stages, *_allocate(stages, subgraph))
+
+
+def depth_first(subgraph: Subgraph) -> list[Unit]:
+    """All but the leaves and constants, each just before its first use, to spare registers."""
+    order: list[Unit] = []
+    done, entered = set(subgraph.leaves), set[Unit]()
+    pending = list(reversed(subgraph.roots))
+    while pending:
+        unit = pending[-1]
+        if unit in done or unit.kind is Op.CONSTANT:
+            pending.pop()
+        elif unit in entered:
+            done.add(unit)
+            order.append(pending.pop())
+        else:
+            entered.add(unit)
+            pending += reversed(unit.operands)
+    return order
+
+
+def _cut(units: list[Unit]) -> list[list[Unit]]:
+    """In stages. The items of a loop stay with it, as a slot holds only one number for a row."""
+    items: dict[Unit, list[Unit]] = defaultdict(list)
+    for unit in units:
+        if unit.kind is Op.ITEM:
+            items[unit.operands[0]].append(unit)
+    stages: list[list[Unit]] = []
+    for unit in units:
+        if unit.kind is not Op.ITEM:
+            if not stages or len(stages[-1]) >= _LONGEST_STAGE:
+                stages.append([])
+            stages[-1] += (unit, *items.get(unit, ()))
+    return stages
+
+
+def _sliced(order: Sequence[Unit]) -> set[Unit]:
+    """The gates of each connected web that is large beside its border."""
+    parents = {
+        unit: unit
+        for unit in order
+        if (unit.kind in GATES or (unit.kind is Op.SELECT and unit.sort == "bit"))
+        and all(each.kind is not Op.LEAF for each in unit.operands)
+    }
+
+    def web(gate: Unit) -> Unit:
+        while (parent := parents[gate]) is not gate:
+            parents[gate] = parents[parent]
+            gate = parents[gate]
+        return gate
+
+    borders = set()
+    for unit in order:
+        for operand in unit.operands:
+            if unit in parents and operand in parents:
+                parents[web(unit)] = web(operand)
+            elif unit in parents or operand in parents:
+                borders.add((unit if unit in parents else operand, operand))
+    crossings = Counter(web for web, _ in {(web(gate), bit) for gate, bit in borders})
+    gates = Counter(map(web, parents))
+    return {gate for gate in parents if gates[web(gate)] > _GATES_A_CROSSING * crossings[web(gate)]}
+
+
+def _allocate(stages: Sequence[Stage], subgraph: Subgraph) -> tuple[dict[Unit, int], int]:
+    slots = {leaf: place * NUMBER_SLOT for place, leaf in enumerate(subgraph.leaves)}
+    size = (len(subgraph.leaves) + max(len(subgraph.roots), 1)) * NUMBER_SLOT
+    last_use = {
+        operand: position
+        for position, stage in enumerate(stages)
+        for unit in stage.units
+        for operand in unit.operands
+    }
+    for stage in stages:
+        if stage.is_sliced:
+            last_use |= dict.fromkeys(set(stage.units).intersection(subgraph.roots), len(stages))
+    free: dict[bool, list[int]] = {False: [], True: []}
+    expiring: dict[int, list[Unit]] = defaultdict(list)
+    for position, stage in enumerate(stages):
+        for unit in stage.units:
+            if last_use.get(unit, position) > position:
+                is_bit = unit.sort == "bit"
+                if not free[is_bit]:
+                    free[is_bit].append(size)
+                    size += BIT_SLOT if is_bit else NUMBER_SLOT
+                slots[unit] = free[is_bit].pop()
+                expiring[last_use[unit]].append(unit)
+        for unit in expiring.pop(position, ()):
+            free[unit.sort == "bit"].append(slots[unit])
+    return slots, size

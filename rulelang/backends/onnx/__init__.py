@@ -1,0 +1,1 @@
+"""Units as ONNX operators."""

@@ -1,0 +1,1 @@
+"""The interpreter, which needs no compiling and so answers first."""

@@ -1,0 +1,1 @@
+"""What every layer uses: files, limits, arrays, and arithmetic on plain floats."""

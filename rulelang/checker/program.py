@@ -1,0 +1,265 @@
+"""A checked rule base: every name resolved, every expression typed, every variable of one kind."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+from typing import TypeAlias
+
+from rulelang.errors import Diagnostic, Span
+from rulelang.fuzzy import shapes
+from rulelang.fuzzy.operators import CHOICES
+from rulelang.values import Domain, Value
+
+
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Constant:
+    value: Value
+    span: Span
+
+
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Read:
+    """The value of a variable or a `let`; of a bool, its truth."""
+
+    name: str
+    span: Span
+
+
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Calculation:
+    """A function of its operands, or a run of arithmetic with an operator between each two."""
+
+    operators: tuple[str, ...]
+    operands: tuple["Expression", ...]
+    span: Span
+
+
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Comparison:
+    """`<`, `<=`, `>`, `>=` or `=` on numbers; `same` on two categories, `iff` on two truths."""
+
+    operator: str
+    operands: tuple["Expression", "Expression"]
+    span: Span
+
+
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Logic:
+    """`and`, `or` or `not`."""
+
+    operator: str
+    operands: tuple["Expression", ...]
+    span: Span
+
+
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
+class AtLeast:
+    count: float
+    weights: tuple[float, ...]
+    operands: tuple["Expression", ...]
+    span: Span
+
+
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Query:
+    """A question about one variable.
+
+    `in`: is it one of `values`? `probability`: how likely is that? `absent`: did the case leave
+    it out? `undecided`: is its status unknown?
+    """
+
+    operator: str
+    name: str
+    values: tuple[Value, ...]
+    span: Span
+
+
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
+class FuzzySet:
+    form: str
+    numbers: tuple[Constant, ...]
+    hedges: tuple[str, ...]
+    label: str | None
+    span: Span
+
+    @property
+    def shape(self) -> shapes.Shape:
+        return shapes.build(self.form, [number.value for number in self.numbers], self.hedges)
+
+
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Membership:
+    operands: tuple["Expression"]
+    set: FuzzySet
+    span: Span
+
+
+Expression: TypeAlias = (
+    Constant | Read | Calculation | Comparison | Logic | AtLeast | Query | Membership
+)
+
+
+def operands(expression: Expression) -> tuple[Expression, ...]:
+    return getattr(expression, "operands", ())
+
+
+def walk(expression: Expression) -> list[Expression]:
+    """The expression and everything in it; a `let` is not entered."""
+    found = [expression]
+    for each in found:
+        found += getattr(each, "operands", ())
+    return found
+
+
+def tests_in(condition: Expression) -> list[Expression]:
+    """What a condition's `and`, `or` and `not` join; a `let` is not entered."""
+    if isinstance(condition, Logic):
+        return [test for operand in condition.operands for test in tests_in(operand)]
+    return [condition]
+
+
+class Kind(StrEnum):
+    CRISP = "crisp"
+    FUZZY = "fuzzy"
+    PROBABILISTIC = "probabilistic"
+
+
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Rule:
+    """One conclusion of one branch. The condition includes what `else` implies."""
+
+    variable: str
+    condition: Expression
+    conclusion: Expression | FuzzySet
+    span: Span
+    conclusion_span: Span
+    options: Mapping[str, Constant]
+    label: str | None = None
+    chain: Span | None = None
+    """The statement's span, where it has several branches, which then exclude each other."""
+    is_exhaustive: bool = False
+    """Whether its statement ends in an `else`, and concludes this variable in every branch."""
+
+    def option(self, name: str, default: float = 0.0) -> float:
+        return float(self.options[name].value) if name in self.options else default
+
+    @property
+    def is_probabilistic(self) -> bool:
+        return "p" in self.options or "evidence" in self.options
+
+
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Distribution:
+    """What the rules with one condition say of a variable: a probability for each value."""
+
+    condition: Expression
+    stated: Mapping[Value, float]
+    probabilities: tuple[float, ...]
+    rules: tuple[Rule, ...]
+
+    @property
+    def weighted(self) -> bool:
+        """Whether it is one `evidence=` rule, whose probabilities only describe it."""
+        return "evidence" in self.rules[0].options
+
+
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Variable:
+    """A declaration, written or inferred, with the rules that conclude it."""
+
+    name: str
+    role: str
+    domain: Domain
+    span: Span
+    options: Mapping[str, Value] = field(default_factory=dict)
+    question: str | None = None
+    sets: Mapping[str, FuzzySet | Constant] = field(default_factory=dict)
+    binding: Expression | None = None
+    """For an input of a used file, what `with` gives it in place of the case."""
+    kind: Kind = Kind.CRISP
+    rules: tuple[Rule, ...] = ()
+    overrides: tuple[Rule, ...] = ()
+    priors: tuple[float, ...] = ()
+    distributions: tuple[Distribution, ...] = ()
+    biases: Mapping[Value, float] = field(default_factory=dict)
+    only_affirmed: bool = False
+    """Whether it is a bool that its rules only ever conclude true, and so is false without them."""
+    as_given: Mapping[str, bool] = field(default_factory=dict)
+    """The inputs that it reads only as the case gives them, and whether each has priors."""
+
+    @property
+    def default(self) -> Value | None:
+        return self.options.get("default")
+
+    @property
+    def fallback(self) -> Value | None:
+        """Its value when no rule applies: its default, or false if it is `only_affirmed`."""
+        return False if self.default is None and self.only_affirmed else self.default
+
+    @property
+    def cost(self) -> float:
+        return float(self.options.get("cost", 1.0))
+
+    @property
+    def is_input(self) -> bool:
+        """Whether the case gives it."""
+        return self.role == "input" and self.binding is None
+
+    @property
+    def concluded(self) -> bool:
+        return not self.is_input or bool(self.rules or self.priors)
+
+    def choice(self, option: str) -> str:
+        return str(self.options.get(option, CHOICES[option][0]))
+
+    def __repr__(self) -> str:
+        return f"<{self.role} {self.name}: {self.domain}>"
+
+
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Let:
+    name: str
+    value: Expression
+    is_condition: bool
+    span: Span
+    graded: bool = False
+    implied: bool = False
+    """Whether it stands for an `else`: no earlier condition of its chain holds."""
+
+
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Test:
+    title: str
+    given: Mapping[str, Value | None]
+    expect: Expression
+    span: Span
+
+
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Step:
+    """Names to settle together: one, or a cycle's lets (in order) and then its variables."""
+
+    names: tuple[str, ...]
+    cyclic: bool
+
+
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Program:
+    """`steps` puts each name after those that it reads, whatever the order of the statements."""
+
+    variables: Mapping[str, Variable]
+    lets: Mapping[str, Let]
+    steps: tuple[Step, ...]
+    tests: tuple[Test, ...]
+    warnings: tuple[Diagnostic, ...]
+    rates: Mapping[Expression, float] = field(default_factory=dict)
+    """For a test in a probabilistic rule or a `let`, how often it holds, if the file says."""
+    files: tuple[Path, ...] = ()
+    """The files that it was read from."""
+
+
+def expressions_of(variable: Variable) -> list[Expression]:
+    rules = variable.rules + variable.overrides
+    found = [each for rule in rules for each in (rule.condition, rule.conclusion)]
+    return [each for each in (*found, variable.binding) if each and not isinstance(each, FuzzySet)]

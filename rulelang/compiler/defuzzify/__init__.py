@@ -1,0 +1,1 @@
+"""Defuzzifiers as units: the closed forms, and one general method."""

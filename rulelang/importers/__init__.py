@@ -1,0 +1,1 @@
+"""Reads other tools' rule bases, and says the same in rule text."""

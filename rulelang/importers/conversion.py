@@ -1,0 +1,58 @@
+"""Converts a fuzzy system from FLL, FIS or FCL."""
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from rulelang.base import limits
+from rulelang.base.collector import collector_paused
+from rulelang.base.files import read_text
+from rulelang.errors import Diagnostic, RuleError, Source
+from rulelang.importers.fuzzy import to_rules
+from rulelang.importers.fuzzy.system import UNSUPPORTED
+from rulelang.rulebase import RuleBase, loads
+
+
+@dataclass(frozen=True)
+class Conversion:
+    text: str
+    """The rule file, with the original's names and comments."""
+    rules: RuleBase
+    notes: tuple[Diagnostic, ...]
+    """What was left out, assumed or behaves differently, each with its line in the original."""
+
+
+def convert(
+    path: str | os.PathLike[str],
+    *,
+    dialect: str | None = None,
+    block: str | None = None,
+    strict: bool = False,
+    encoding: str | None = None,
+) -> Conversion:
+    """Read an FLL, FIS or FCL file as rules that give the same results.
+
+    `dialect` names the tool whose meaning the file has, and `block` picks one of an FCL file's
+    function blocks. With `strict`, an input outside its range is an error and outputs have no
+    default, so that gaps show. Raises RuleError, with the line, for what is broken or cannot be
+    kept, and FileError.
+    """
+    source = Source(str(path), read_text(Path(path), limits.FILE_CHARACTERS, encoding))
+    return convert_source(source, dialect, block, strict)
+
+
+@collector_paused()
+def convert_source(
+    source: Source, dialect: str | None, block: str | None, strict: bool
+) -> Conversion:
+    # Old Windows editors end a file with Ctrl-Z.
+    source = Source(source.name, source.text.rstrip("\x1a\x00"))
+    draft = to_rules(source, dialect, block, strict)
+    try:
+        return Conversion(draft.text, loads(draft.text, name="<converted>"), draft.notes)
+    except RuleError as error:
+        placed = (
+            replace(each, code=UNSUPPORTED, span=draft.origins[each.line - 1])
+            for each in error.diagnostics
+        )
+        raise RuleError(list(dict.fromkeys(placed))) from None

@@ -1,1 +1,0 @@
-"""Runs the graph over columns, in NumPy."""

@@ -1,0 +1,54 @@
+"""Writes the larger kinds of unit in terms of smaller ones, for the back ends that want that.
+
+>>> from rulelang.ir.units import formula
+>>> graph = Graph()
+>>> terms = [graph.leaf(name) for name in "abc"]
+>>> formula(in_pairs(Subgraph([graph.sum(terms)], terms)).roots[0])
+'add(add(a, b), c)'
+"""
+
+from functools import cache, reduce
+
+from rulelang.base import decimals
+from rulelang.ir.operations import Op
+from rulelang.ir.units import Graph, LookupTable, Subgraph, Unit
+from rulelang.passes.rewrite import fresh_leaves, rewrite
+
+_PAIRED = {Op.SUM: Op.ADD, Op.GREATEST: Op.MAXIMUM, Op.AND: Op.AND, Op.OR: Op.OR}
+
+
+def in_pairs(old: Subgraph) -> Subgraph:
+    """The same function with no sum, `and` or `or` of more than two, so that none waits for all."""
+    graph, copies = fresh_leaves(old)
+
+    def rule(unit: Unit, operands: list[Unit]) -> Unit:
+        if unit.kind is Op.CONSTANT:
+            return graph.unit(unit.payload)
+        if kind := _PAIRED.get(unit.kind):
+            return reduce(lambda a, b: graph.make(kind, (a, b), sort=unit.sort), operands)
+        return graph.make(unit.kind, tuple(operands), unit.payload, unit.sort)
+
+    return Subgraph(rewrite(old.roots, copies, graph, rule), [copies[each] for each in old.leaves])
+
+
+def plain_decimal(number: Unit, size: Unit) -> Unit:
+    """What a `decimal` unit computes, from lookups and arithmetic."""
+    graph, (decades, *powers) = number.graph, _decade_tables()
+    finer, coarser = (graph.lookup(table, graph.rank(decades, size)) for table in powers)
+    decimal = graph.apply(Op.FLOOR, number * finer / coarser + 0.5) * coarser / finer
+    is_whole = (size <= decimals.LARGEST_WHOLE) & graph.apply(Op.FLOOR, number).equals(number)
+    is_near = abs(decimal - number) <= size * decimals.STEP_ERROR
+    return graph.where(is_near & ~is_whole, decimal, number)
+
+
+@cache
+def decimal_subgraph() -> Subgraph:
+    """`plain_decimal` as a function of a number and its size."""
+    graph = Graph()
+    leaves = graph.leaf("number"), graph.leaf("size")
+    return Subgraph([plain_decimal(*leaves)], leaves)
+
+
+@cache
+def _decade_tables() -> list[LookupTable]:
+    return list(map(LookupTable, (decimals.DECADES, decimals.FINER, decimals.COARSER)))

@@ -1,0 +1,191 @@
+"""Runs one case: checks it, encodes it, evaluates it, and decodes the results."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple, TypeAlias
+
+from rulelang.backends.evaluator import Evaluator
+from rulelang.base.collector import collector_paused
+from rulelang.base.decimals import LARGEST_WHOLE
+from rulelang.checker.program import Program, Variable
+from rulelang.errors import CaseError, listing, suggestion
+from rulelang.ir.circuit import Circuit, Fault
+from rulelang.ir.units import Subgraph, Unit
+from rulelang.values import Value, quoted, show
+from rulelang.values.spelling import fold
+
+Values: TypeAlias = dict[str, Any]
+
+
+class Case(NamedTuple):
+    """A case that has been checked."""
+
+    values: Values
+    """In the domains' own spelling. An input that has not been asked has no key."""
+    numbers: list[float]
+    """For each input of the circuit."""
+    text_of: Callable[[int], str]
+    """The text of a code, which may be that of a value that only this case has."""
+
+
+class CaseRunner:
+    def __init__(self, circuit: Circuit) -> None:
+        self.circuit = circuit
+        self._variables = circuit.program.variables
+        self._texts = list(circuit.codes)
+        self.quickly: Callable[[object, bool], Values | None] = _not_yet
+        """Machine code that gives the results of a plain case, or else None."""
+
+    def read(self, case: Mapping[str, object], ignore_extra: bool) -> Case:
+        """Raises CaseError, with every fault."""
+        values, codes = cleaned(self.circuit.program, case, ignore_extra), self.circuit.codes
+        texts, new = self._texts, dict[str, tuple[int, str]]()
+
+        def code_of(text: str) -> float:
+            # New values that differ only in letter case are one value.
+            if text in codes:
+                return codes[text]
+            return float(new.setdefault(fold(text), (len(texts) + len(new), text))[0])
+
+        def text_of(code: int) -> str:
+            return texts[code] if code < len(texts) else dict(new.values())[code]
+
+        numbers = [
+            math.nan if value is None else self._variables[name].domain.encode(value, code_of)
+            for name in self.circuit.inputs
+            for value in [values.get(name)]
+        ]
+        return Case(values, numbers, text_of)
+
+    def results(self, case: Case) -> Values:
+        """The outputs' values. Raises CaseError if a result leaves its domain."""
+        *numbers, is_faulty = self._results.one(case.numbers)
+        if is_faulty:
+            values = self._evaluated(self._faults, case)
+            fault = next(each for each in self.circuit.faults if values[each.happens])
+            self.fail(fault, values[fault.value], case)
+        if self.quickly is _not_yet and self._results.is_compiled:
+            self._compile_quick_way()
+        pairs = zip(self._names, numbers, strict=True)
+        return {name: self.decode(name, number, case) for name, number in pairs}
+
+    def ports(self, case: Case) -> dict[Unit, float]:
+        """The value of every variable's value, status and belief units."""
+        return self._evaluated(self._ports, case)
+
+    def decode(self, name: str, number: float, case: Case) -> Value | None:
+        return (
+            self._variables[name].domain.decode(number, case.text_of) if number == number else None
+        )
+
+    def fail(self, fault: Fault, number: float, case: Case) -> None:
+        raise CaseError(self.circuit.describe_fault(fault, self.decode(fault.name, number, case)))
+
+    @cached_property
+    def _names(self) -> list[str]:
+        return self.circuit.results
+
+    @cached_property
+    def _results(self) -> Evaluator:
+        circuit = self.circuit
+        is_faulty = circuit.graph.any(fault.happens for fault in circuit.faults)
+        return self._evaluator([*(circuit.ports[name].value for name in self._names), is_faulty])
+
+    @cached_property
+    def _ports(self) -> Evaluator:
+        ports = self.circuit.ports.values()
+        return self._evaluator(
+            [unit for each in ports for unit in (each.value, each.status, *each.beliefs)]
+        )
+
+    @cached_property
+    def _faults(self) -> Evaluator:
+        return self._evaluator(
+            [unit for each in self.circuit.faults for unit in (each.happens, each.value)]
+        )
+
+    @collector_paused()
+    def _evaluator(self, roots: Sequence[Unit]) -> Evaluator:
+        return Evaluator(Subgraph(list(roots), list(self.circuit.inputs.values())))
+
+    @staticmethod
+    def _evaluated(evaluator: Evaluator, case: Case) -> dict[Unit, float]:
+        return dict(zip(evaluator.subgraph.roots, evaluator.one(case.numbers), strict=True))
+
+    def _compile_quick_way(self) -> None:
+        from rulelang.backends.llvm.objects import Input, Output, case_function
+
+        circuit, inputs = self.circuit, []
+        for name in circuit.inputs:
+            domain, numbers = self._variables[name].domain, dict[type, dict[Any, float]]()
+            for cell in domain.spellings():
+                if (number := domain.encode_known(cell, circuit.codes)) is not None:
+                    numbers.setdefault(type(cell), {})[cell] = number
+            low, high = domain.limits if domain.takes_any_number else (math.inf, -math.inf)
+            # A longer whole number may lose digits as a float, which the domain finds out.
+            inputs.append(
+                Input(name, numbers, max(low, 1 - LARGEST_WHOLE), min(high, LARGEST_WHOLE - 1))
+            )
+        decodings = {name: circuit.decoding(name, self._texts) for name in self._names}
+        outputs = [
+            Output(n, None if each is None else tuple(each)) for n, each in decodings.items()
+        ]
+        version = self._results.kernel.version()
+        self.quickly = case_function(version, inputs, [*outputs, Output(None, None)])
+
+
+def _not_yet(case: object, ignore_extra: bool) -> None:
+    return None
+
+
+def json_schema(inputs: Mapping[str, Variable]) -> dict[str, Any]:
+    """A case in the rules' own spelling. Any input may be left out, or be null."""
+
+    def field(each: Variable) -> dict[str, Any]:
+        details = {
+            "default": each.default,
+            "description": each.question,
+            "examples": list(each.domain.values) * each.domain.open or None,
+            "title": each.name,
+        }
+        stated = {key: value for key, value in details.items() if value is not None}
+        return {"anyOf": [*each.domain.schema(), {"type": "null"}], **stated}
+
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "additionalProperties": False,
+        "properties": {name: field(each) for name, each in inputs.items()},
+        "title": "Case",
+        "type": "object",
+    }
+
+
+def cleaned(program: Program, case: Mapping[str, object], ignore_extra: bool) -> dict[str, Any]:
+    """The case with each value in its domain's own spelling. Raises CaseError, with every fault."""
+    if not hasattr(case, "items"):
+        raise CaseError(f"a case maps input names to values; this is a {type(case).__name__}")
+    clean: dict[str, Any] = {}
+    faults = []
+    for name, given in case.items():
+        variable = program.variables.get(name)
+        if variable is None or not variable.is_input:
+            faults += [] if ignore_extra else [not_an_input(program, str(name))]
+            continue
+        try:
+            value = variable.domain.read(given)
+            clean[name] = show(value) if variable.domain.is_coded and value is not None else value
+        except ValueError as reason:
+            faults.append(f"'{name}': {quoted(given)} {reason}")
+    if faults:
+        raise CaseError("; ".join(faults))
+    return clean
+
+
+def not_an_input(program: Program, name: str) -> str:
+    if name in program.variables or name in program.lets:
+        return f"'{name}' is worked out by the rules, so it cannot be given"
+    inputs = [each.name for each in program.variables.values() if each.is_input]
+    return f"'{name}' is not an input; " + suggestion(
+        name, inputs, f"the inputs are {listing(inputs)}"
+    )

@@ -1,0 +1,8 @@
+"""What a variable may hold. Each domain is a module; `domain.Domain` says what one owns."""
+
+from rulelang.values.boolean import Bool
+from rulelang.values.category import Category
+from rulelang.values.domain import Domain, Value, is_gap, quoted, show
+from rulelang.values.number import Range
+
+__all__ = ["Bool", "Category", "Domain", "Range", "Value", "is_gap", "quoted", "show"]

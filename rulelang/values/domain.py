@@ -1,0 +1,142 @@
+"""The base of all domains, and what they share: values as text, and cells as plain objects."""
+
+import math
+import re
+import sys
+from collections.abc import Callable, Mapping
+from enum import Enum
+from numbers import Number
+from types import MappingProxyType
+from typing import Any, TypeAlias
+
+from rulelang.errors import printable
+from rulelang.values.spelling import SPREADSHEET_ERROR, UNCALCULATED, DecimalMark, number_text
+
+Value: TypeAlias = str | float | bool
+
+
+class Domain:
+    """The values that a variable may hold, and every way in which one enters or leaves.
+
+    Inside the graph a value is one float. A domain reads cells into values, encodes values as
+    floats and decodes them again, so that no back end needs to know what the floats stand for.
+    """
+
+    values: tuple[Any, ...] = ()
+    """The values that it lists."""
+    open = False
+    """Whether it admits values beside those that it lists."""
+    clamp = False
+    is_measure = False
+    """Whether its values are amounts on a scale, and not a choice."""
+
+    @property
+    def numeric(self) -> bool:
+        """Whether its values are numbers, which arithmetic may use."""
+        return self.is_measure
+
+    @property
+    def is_coded(self) -> bool:
+        """Whether a value travels as the code of its text. All variables share the codes."""
+        return False
+
+    @property
+    def bounded(self) -> bool:
+        return False
+
+    @property
+    def by_text(self) -> Mapping[str, str | float]:
+        """The values that it names, by their texts."""
+        return MappingProxyType({})
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """The least and the greatest float that a given value may be encoded as."""
+        return -sys.float_info.max, sys.float_info.max
+
+    @property
+    def takes_any_number(self) -> bool:
+        """Whether every number within `limits` is a value, and is encoded as itself."""
+        return self.is_measure or (self.numeric and self.open)
+
+    def read(self, cell: object, mark: DecimalMark | None = None) -> Any:
+        """The value that a cell or an answer stands for, or None if it is missing.
+
+        Raises ValueError, with the end of a sentence about the cell, if it is no value.
+        """
+        raise NotImplementedError
+
+    def spellings(self) -> list[Any]:
+        """The usual cells for the values that it lists, which are worth reading in advance."""
+        return []
+
+    def could_hold(self, text: str) -> bool:
+        """Whether a word that is read as missing might have been meant as a value."""
+        return False
+
+    def encode(self, value: Any, code_of: Callable[[str], float]) -> float:
+        """The float for a value. `code_of` gives the code of a text."""
+        return float(value)
+
+    def decode(self, number: float, text_of: Callable[[int], str]) -> Value:
+        """The value for a float that is not NaN. `text_of` gives the text of a code."""
+        return number
+
+    def encode_known(self, cell: object, codes: Mapping[str, float]) -> float | None:
+        """The float for a cell, NaN if it is missing; None if it is bad, new or in doubt."""
+        try:
+            if (value := self.read(cell)) is not None:
+                return self.encode(value, codes.__getitem__)
+        except (ValueError, KeyError):
+            return None
+        return None if isinstance(cell, str) and self.could_hold(cell) else math.nan
+
+    def choices(self, code_count: int) -> int | None:
+        """If its floats are the whole numbers from 0, how many there are."""
+        return None
+
+    def schema(self) -> list[dict[str, Any]]:
+        """The JSON Schemas of the forms that a value can take."""
+        raise NotImplementedError
+
+
+def show(value: object) -> str:
+    """A value as a person would type it."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return number_text(float(value)) if isinstance(value, float) else str(value)
+
+
+def quoted(cell: object) -> str:
+    """A cell or an answer as a message shows it."""
+    text = printable(show(plain(cell)))
+    text = text if len(text) <= 60 else text[:60] + "…"
+    return f"'{text}'" if isinstance(cell, str) else text
+
+
+def plain(cell: Any) -> Any:
+    """NumPy scalars as Python's own, and every library's "not available" as None."""
+    if isinstance(cell, Enum):
+        cell = cell.value
+    if type(cell).__name__ in ("NAType", "NaTType", "MaskedConstant"):
+        return None
+    if getattr(cell, "shape", None) == ():
+        kind = getattr(getattr(cell, "dtype", None), "kind", "")
+        if kind in ("m", "M"):  # A time is not its count of nanoseconds.
+            return None if cell != cell else str(cell)
+        # A float32 is the decimal that it stands for.
+        cell = float(str(cell)) if kind == "f" else cell.item()
+    if hasattr(cell, "is_snan"):  # A Decimal, which may not even be compared.
+        return None if cell.is_nan() else cell
+    return None if isinstance(cell, Number) and cell != cell else cell
+
+
+def is_gap(cell: object) -> bool:
+    return plain(cell) is None
+
+
+def refuse_errors(cell: object) -> None:
+    if isinstance(cell, str) and cell == UNCALCULATED:
+        raise ValueError("is a formula with no result; open the workbook and save it")
+    if isinstance(cell, str) and "#" in cell and re.fullmatch(SPREADSHEET_ERROR, cell.strip()):
+        raise ValueError("is a spreadsheet's error; mend or empty the cell")

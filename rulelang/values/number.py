@@ -1,0 +1,84 @@
+"""Numbers, with or without a range. They travel as themselves."""
+
+import math
+from dataclasses import dataclass
+from numbers import Number
+from typing import Any
+
+from rulelang.values.domain import Domain, plain, refuse_errors
+from rulelang.values.spelling import (
+    MISSING_MEASURE,
+    TOO_LONG,
+    DecimalMark,
+    Percent,
+    fold,
+    is_too_long,
+    number_text,
+    read_number,
+)
+
+
+@dataclass(frozen=True)
+class Range(Domain):
+    """Numbers from `low` to `high`. The domain `number` is the range with no ends.
+
+    >>> Range(0, 100).read("25%"), Range().read("(1,234.50)")
+    (25.0, -1234.5)
+    """
+
+    is_measure = True
+    low: float = -math.inf
+    high: float = math.inf
+    clamp: bool = False
+
+    @property
+    def bounded(self) -> bool:
+        return self.high < math.inf
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        return (self.low, self.high) if self.bounded and not self.clamp else super().limits
+
+    def read(self, cell: object, mark: DecimalMark | None = None) -> float | None:
+        given = plain(cell)
+        if given is None or (isinstance(given, str) and fold(given) in MISSING_MEASURE):
+            return None
+        if isinstance(given, bool | complex) or not isinstance(given, str | Number):
+            raise ValueError("is not a number")
+        refuse_errors(given)
+        exact: Any = (
+            given if isinstance(given, int) or hasattr(given, "is_snan") else 0
+        )  # A Decimal.
+        if abs(exact) < 1e308 and exact == int(exact) and is_too_long(int(exact)):
+            raise ValueError(TOO_LONG)
+        try:
+            number = read_number(given, mark) if isinstance(given, str) else given
+            if isinstance(number, Percent):
+                number = self._percentage(number)
+            number = float(number)  # type: ignore[arg-type]
+        except OverflowError:
+            number = math.inf
+        if math.isinf(number):
+            raise ValueError("is not a finite number")
+        if not self.clamp and not self.low <= number <= self.high:
+            raise ValueError(f"is outside {self}")
+        return number
+
+    def _percentage(self, fraction: Percent) -> float:
+        """25% is 25 on a scale to 100, and 0.25 on one to 1."""
+        points = float(f"{fraction * 100:.15g}")
+        if self.high == 100:
+            return points
+        if self.high > 1:
+            readings = f"{number_text(points)} or {number_text(fraction)}"
+            raise ValueError(f"could mean {readings}; write it as a plain number")
+        return fraction
+
+    def schema(self) -> list[dict[str, Any]]:
+        is_limited = self.bounded and not self.clamp
+        return [
+            ({"maximum": self.high, "minimum": self.low} if is_limited else {}) | {"type": "number"}
+        ]
+
+    def __str__(self) -> str:
+        return f"{number_text(self.low)}..{number_text(self.high)}" if self.bounded else "number"
