@@ -1,14 +1,14 @@
 """How well a rule base predicts a table's own columns."""
 
-from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from rulelang.domains import Category, Range, show
-from rulelang.errors import CaseError, listing
+from rulelang.errors import CaseError, listing, suggestion
+from rulelang.metrics import Predictions, scores_of
 from rulelang.network.columns import Encoded, Encoder
 from rulelang.network.engine import Engine, Rows
 from rulelang.network.frames import Answers, Frame
@@ -17,16 +17,6 @@ from rulelang.network.machine import Column
 from rulelang.rulebase import RuleBase
 from rulelang.syntax import tree
 from rulelang.tables.memory import Columns, is_path, read_columns
-
-_LEAST_PROBABILITY = 1e-6
-
-
-class _Predictions(NamedTuple):
-    """For the rows whose true value is known. Categories are texts, and None is undecided."""
-
-    actual: Column
-    predicted: Column
-    belief_in_actual: Column | None
 
 
 def columns_of(table: Any, expected: Collection[str] = ()) -> Columns:
@@ -48,27 +38,58 @@ def score(
     table: Any,
     *,
     given: int | None = None,
+    weight: str | None = None,
     seed: int = 0,
     missing: Collection[str] = (),
     network: str | None = None,
     temperature: float | None = None,
 ) -> dict[str, Any]:
-    """`rules`, `conditions`, and for each of `outputs` that has a column, its scores.
+    """Compare each result with the table's column of that name.
 
-    An undecided row counts as wrong in `accuracy`; `coverage` is the share decided. With `given`,
-    each row keeps only that many of its inputs, chosen at random.
+    Args:
+        rules: The rules to run.
+        table: A path, a dict of columns or a data frame.
+        given: Keep only this many inputs in each row, chosen at random by `seed`.
+        weight: The column that holds each row's weight.
+        missing: Inputs that have no column on purpose.
+        network: The network for probabilistic rules, as in `RuleBase.compile`, with `temperature`.
+
+    Returns:
+        The numbers of `rules` and `conditions`, and under `outputs` each result's figures. All have
+        `rows`, `coverage` (the share decided) and a `baseline` that ignores the inputs. A number
+        has `rmse`. A category has `accuracy`, `confusion`, and the `share`, `recall` and
+        `precision` of each of its `classes`; if it is probabilistic, also `log_loss`, `auc` and
+        `calibration_error`. An undecided row counts as wrong.
     """
-    if given is not None and given < 0:
-        raise CaseError(f"given must be 0 or more, not {given}")
-    columns = columns_of(table, [*rules.inputs, *rules.outputs])
-    predictions = _predict(rules.with_network(network, temperature), columns, given, seed, missing)
-    return size_of(rules) | {"outputs": {name: _scores(each) for name, each in predictions.items()}}
+    rules = rules.with_network(network, temperature)
+    runs = run_on(rules, table, given=given, weight=weight, seed=seed, missing=missing)
+    return scores_of_runs(rules, runs)
+
+
+def scores_of_runs(rules: RuleBase, runs: Mapping[str, tuple[Rows, Predictions]]) -> dict[str, Any]:
+    """What `score` returns, from the result of `run_on`."""
+    return size_of(rules) | {"outputs": {name: scores_of(run[1]) for name, run in runs.items()}}
 
 
 def cross_validate(
-    learner: Callable[[Columns], RuleBase], table: Any, folds: int, seed: int = 0
+    learner: Callable[[Columns], RuleBase],
+    table: Any,
+    folds: int,
+    seed: int = 0,
+    *,
+    weight: str | None = None,
 ) -> dict[str, Any]:
-    """As `score`, pooled over the held-out rows of all folds; sizes are means."""
+    """Score a learner on rows that it has not seen.
+
+    Args:
+        learner: A function from part of the table to rules.
+        table: A path, a dict of columns or a data frame.
+        folds: The number of parts, each of which is held out once. `seed` chooses them.
+        weight: The column that holds each row's weight in the scores.
+
+    Returns:
+        The figures of `score`, pooled over the held-out rows. The sizes are means.
+    """
     columns = columns_of(table)
     if not 2 <= folds <= columns.rows:
         raise CaseError(f"folds must be from 2 to the number of rows, {columns.rows}")
@@ -78,13 +99,14 @@ def cross_validate(
         training, held_out = (np.flatnonzero(side) for side in (fold_of != fold, fold_of == fold))
         try:
             rules = learner(columns.take(training))
-            pooled.append(_predict(rules, columns.take(held_out), None, seed, ()))
+            pooled.append(run_on(rules, columns.take(held_out), weight=weight))
         except CaseError as error:
             raise CaseError(f"in fold {fold + 1} of {folds}: {error}") from None
         sizes.append(size_of(rules))
     names = dict.fromkeys(name for each in pooled for name in each)
     outputs = {
-        name: _scores(_joined([each[name] for each in pooled if name in each])) for name in names
+        name: scores_of(Predictions.pooled([each[name][1] for each in pooled if name in each]))
+        for name in names
     }
     return {key: float(np.mean([size[key] for size in sizes])) for key in sizes[0]} | {
         "outputs": outputs
@@ -140,9 +162,47 @@ def require_sound(encoded: Encoded, header: str) -> Column:
     return encoded.numbers
 
 
-def _predict(
-    rules: RuleBase, columns: Columns, given: int | None, seed: int, missing: Collection[str]
-) -> dict[str, _Predictions]:
+def read_weights(columns: Columns, name: str | None) -> Column:
+    """Each row's weight from the named column, or 1 if no column is named."""
+    if name is None:
+        return np.ones(columns.rows)
+    position = find_columns([name], columns.headers)[name]
+    encoder = Encoder(Range(), {}, columns.marks.get(position))
+    weights = require_sound(encoder.encode(columns.columns[position], 1), name)
+    for row in np.flatnonzero(~(weights >= 0)).tolist():
+        raise CaseError(f"row {row + 1}, column '{name}': a weight must be a number from 0")
+    if len(weights) and not weights.any():
+        raise CaseError(f"the weights in '{name}' are all zero")
+    return weights
+
+
+def find_columns(names: Iterable[str], headers: Sequence[str]) -> dict[str, int]:
+    """The position of each name, all of which must be there."""
+    positions = locate(wanted := dict.fromkeys(names), headers)
+    for name in wanted:
+        if name not in positions:
+            hint = suggestion(str(name), headers, f"its columns are {listing(headers)}")
+            raise CaseError(f"the table has no column '{name}'; {hint}")
+    return positions
+
+
+def run_on(
+    rules: RuleBase,
+    table: Any,
+    *,
+    given: int | None = None,
+    weight: str | None = None,
+    seed: int = 0,
+    missing: Collection[str] = (),
+) -> dict[str, tuple[Rows, Predictions]]:
+    """For each result that has a column: the inputs that it saw, and its predictions.
+
+    The arguments are those of `score`. Only the rows with a true value and some weight are kept.
+    """
+    if given is not None and given < 0:
+        raise CaseError(f"given must be 0 or more, not {given}")
+    columns = columns_of(table, [*rules.inputs, *rules.outputs])
+    weights = read_weights(columns, weight)
     engine, positions = rules.engine, locate(rules.reported, columns.headers)
     if not positions:
         raise CaseError(
@@ -150,7 +210,7 @@ def _predict(
         )
     names = [name for name in rules.reported if name in positions]
     rows, random = encoded_inputs(engine, columns, names, missing), np.random.default_rng(seed)
-    predictions = {}
+    runs = {}
     for name in names:
         # In the rules' order, so that a seed always hides the same cells.
         others = (key for key in rules.inputs if key in rows.columns and key != name)
@@ -165,15 +225,14 @@ def _predict(
                 key: Encoded(numbers, False, {})
                 for key, numbers in zip(visible, blanked, strict=True)
             }
-        predictions[name] = _compare(
-            engine, name, rows._replace(columns=visible), columns, positions[name]
-        )
-    return predictions
+        seen = rows._replace(columns=visible)
+        runs[name] = _compare(engine, name, seen, columns, positions[name], weights)
+    return runs
 
 
 def _compare(
-    engine: Engine, name: str, rows: Rows, columns: Columns, position: int
-) -> _Predictions:
+    engine: Engine, name: str, rows: Rows, columns: Columns, position: int, weights: Column
+) -> tuple[Rows, Predictions]:
     circuit, codes = engine.circuit, dict(rows.codes)
     port, domain = circuit.port(name), circuit.program.variables[name].domain
     # A true value that the rules do not know is a miss, not a bad cell.
@@ -188,15 +247,16 @@ def _compare(
         columns.columns[position], 1
     )
     actual = require_sound(encoded, columns.headers[position])
-    known = ~np.isnan(actual)
-    value, *beliefs = engine.evaluate((port.value, *port.beliefs), rows)
+    kept = ~np.isnan(actual) & (weights > 0)
+    inputs = {key: each._replace(numbers=each.numbers[kept]) for key, each in rows.columns.items()}
+    value, *beliefs = (each[kept] for each in engine.evaluate((port.value, *port.beliefs), rows))
+    rows, actual, weights = (
+        rows._replace(columns=inputs, count=int(kept.sum())),
+        actual[kept],
+        weights[kept],
+    )
     if isinstance(domain, Range):
-        return _Predictions(actual[known], value[known], None)
-    belief = None
-    if beliefs:
-        belief = np.select(
-            [actual == circuit.code(name, each) for each in domain.values], beliefs, 0.0
-        )[known]
+        return rows, Predictions(actual, value, weights, {})
 
     def texts(numbers: Column) -> Column:
         decoding = circuit.decoding(name, codes)
@@ -205,42 +265,5 @@ def _compare(
             decoding = distinct[~np.isnan(distinct)].tolist()
         return Answers(numbers, list(map(show, decoding))).to_numpy()
 
-    return _Predictions(texts(actual[known]), texts(value[known]), belief)
-
-
-def _joined(parts: Sequence[_Predictions]) -> _Predictions:
-    beliefs = [each.belief_in_actual for each in parts if each.belief_in_actual is not None]
-    return _Predictions(
-        np.concatenate([each.actual for each in parts]),
-        np.concatenate([each.predicted for each in parts]),
-        np.concatenate(beliefs) if len(beliefs) == len(parts) else None,
-    )
-
-
-def _scores(predictions: _Predictions) -> dict[str, Any]:
-    actual, predicted, belief = predictions
-    if not len(actual):
-        return {"rows": 0, "coverage": None}
-    if actual.dtype != object:
-        errors = (predicted - actual)[~np.isnan(predicted)]
-        rmse = (
-            float(np.hypot.reduce(errors, initial=0) / np.sqrt(len(errors)))
-            if len(errors)
-            else None
-        )
-        return {"rows": len(actual), "rmse": rmse, "coverage": len(errors) / len(actual)}
-    pairs = Counter(zip(actual.tolist(), predicted.tolist(), strict=True))
-    confusion: dict[str, dict[str, int]] = {}
-    for (truth, answer), count in sorted(pairs.items(), key=str):
-        confusion.setdefault(truth, {})["(undecided)" if answer is None else answer] = count
-    return {
-        "rows": len(actual),
-        "accuracy": sum(count for (truth, answer), count in pairs.items() if truth == answer)
-        / len(actual),
-        "log_loss": None
-        if belief is None
-        else float(-np.log(np.maximum(belief, _LEAST_PROBABILITY)).mean()),
-        "confusion": confusion,
-        "coverage": sum(count for (_, answer), count in pairs.items() if answer is not None)
-        / len(actual),
-    }
+    by_class = dict(zip(map(show, domain.values), beliefs, strict=False))
+    return rows, Predictions(texts(actual), texts(value), weights, by_class)

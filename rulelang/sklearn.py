@@ -1,8 +1,9 @@
 """The learners as scikit-learn estimators. These only translate arguments, tables and labels."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
+from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -17,6 +18,7 @@ from rulelang.network.frames import Frame
 from rulelang.network.headers import locate
 from rulelang.network.machine import Column
 from rulelang.rulebase import RuleBase, dumps, load
+from rulelang.scoring import columns_of
 from rulelang.tables.writer import unused_name
 
 try:
@@ -29,7 +31,7 @@ try:
         check_random_state,
     )
     from sklearn.utils.multiclass import check_classification_targets
-    from sklearn.utils.validation import check_is_fitted, validate_data
+    from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 except ImportError as error:
     raise ImportError(
         'the estimators need scikit-learn: pip install "scikit-learn>=1.6"', name=error.name
@@ -41,6 +43,7 @@ __all__ = [
     "ITRuleClassifier",
     "ReductSelector",
     "RoughSetClassifier",
+    "ScorecardClassifier",
 ]
 
 
@@ -100,7 +103,7 @@ class _RuleEstimator(_Estimator):
 def _labelled(y: Column) -> tuple[Column, Column, list[Value]]:
     """The classes, the column to learn from, and each class's value in the rules.
 
-    Labels that a table would confuse, such as `a` with `A` or `NA` with no value, get numbers.
+    Labels that a table would confuse, such as `a` with `A` or `1` with `1.0`, get numbers.
     """
     check_classification_targets(y)
     classes, codes = np.unique(y, return_inverse=True)
@@ -114,7 +117,7 @@ def _labelled(y: Column) -> tuple[Column, Column, list[Value]]:
 
 
 def _as_read(labels: Column) -> list[Value]:
-    """Without those that a table reads as empty."""
+    """The value that each label is read as. A label that is read as empty is left out."""
     (read,) = encode({"y": labels}, ["y"]).targets
     return [(read.values or ())[code] for code in read.data]
 
@@ -122,11 +125,31 @@ def _as_read(labels: Column) -> list[Value]:
 class _Classifier(ClassifierMixin, _RuleEstimator):  # type: ignore[misc]
     _learner: str
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn the rules. `sample_weight` is read as the learner reads a column of weights."""
         table, y, self.target_ = self._training(X, y)
-        self.classes_, table[self.target_], self._values = _labelled(y)
-        self.rules_ = getattr(learn, self._learner)(table, self.target_, **self._options())
-        self._commonest = np.unique(y, return_counts=True)[1].argmax()
+        if not self.__sklearn_tags__().classifier_tags.multi_class:
+            check_classification_targets(y)
+            if len(np.unique(y)) > 2:
+                raise CaseError("Only binary classification is supported.")
+        options, weights = self._options(), _check_sample_weight(sample_weight, y, dtype=np.float64)
+        if sample_weight is not None:
+            if not weights.any():
+                raise CaseError("every sample weight is zero")
+            options["weight"] = unused_name("sample_weight", [*table, self.target_])
+            table[options["weight"]] = weights
+        kept = np.flatnonzero(weights)
+        self.classes_, labels, self._values = _labelled(y[kept])
+        columns = columns_of(table).take(kept) if len(kept) < len(y) else columns_of(table)
+        columns = replace(
+            columns, headers=[*table, self.target_], columns=[*columns.columns, labels]
+        )
+        if options.get("positive") in (classes := self.classes_.tolist()):
+            options["positive"] = self._values[classes.index(options["positive"])]
+        elif options.get("positive", "") is None and len(classes) == 2:
+            options["positive"] = self._values[1]
+        self.rules_ = getattr(learn, self._learner)(columns, self.target_, **options)
+        self._commonest = np.bincount(self.classes_.searchsorted(y[kept]), weights[kept]).argmax()
         return self
 
     def predict(self, X: Any) -> Any:
@@ -137,24 +160,7 @@ class _Classifier(ClassifierMixin, _RuleEstimator):  # type: ignore[misc]
         return self.classes_[np.select(found, list(range(len(found))), self._commonest)]
 
 
-class ITRuleClassifier(_Classifier):
-    """Probabilistic rules, from `learn.itrule`."""
-
-    _learner = "itrule"
-
-    def __init__(
-        self,
-        k: int | None = None,
-        *,
-        max_conditions: int | None = None,
-        top: bool = False,
-        random_state: Any = 0,
-    ) -> None:
-        self.k = k
-        self.max_conditions = max_conditions
-        self.top = top
-        self.random_state = random_state
-
+class _ProbabilisticClassifier(_Classifier):
     def predict_proba(self, X: Any) -> Any:
         """Where certain rules contradict each other, the priors."""
         table = self._columns(X)
@@ -167,41 +173,77 @@ class ITRuleClassifier(_Classifier):
         return self.classes_[likeliest]
 
 
+@dataclass(eq=False, repr=False)
+class ITRuleClassifier(_ProbabilisticClassifier):
+    """Probabilistic rules, from `learn.itrule`."""
+
+    _learner = "itrule"
+    k: int | None = None
+    _: KW_ONLY
+    max_conditions: int | None = None
+    top: bool = False
+    rising: Collection[str] = ()
+    falling: Collection[str] = ()
+    positive: Any = None
+    balanced: bool = False
+    special: Mapping[str, Collection[float]] | None = None
+    random_state: Any = 0
+
+
+@dataclass(eq=False, repr=False)
+class ScorecardClassifier(_ProbabilisticClassifier):
+    """A few items with whole points, for two classes, from `learn.scorecard`."""
+
+    _learner = "scorecard"
+    k: int = 7
+    _: KW_ONLY
+    rising: Collection[str] = ()
+    falling: Collection[str] = ()
+    positive: Any = None
+    balanced: bool = False
+    special: Mapping[str, Collection[float]] | None = None
+    random_state: Any = 0
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+
+@dataclass(eq=False, repr=False)
 class BackpropClassifier(_Classifier):
     """A network trained by backpropagation and written as rules, from `learn.bp`."""
 
     _learner = "bp"
+    hidden: int | None = None
+    _: KW_ONLY
+    balanced: bool = False
+    special: Mapping[str, Collection[float]] | None = None
+    random_state: Any = 0
 
-    def __init__(self, hidden: int | None = None, *, random_state: Any = 0) -> None:
-        self.hidden = hidden
-        self.random_state = random_state
+
+@dataclass(eq=False, repr=False)
+class _ReductOptions:
+    method: str = "exact"
+    _: KW_ONLY
+    precision: float = 1.0
+    cuts: str = "fine"
+    hidden: int | None = None
+    random_state: Any = 0
 
 
-class RoughSetClassifier(_Classifier):
+@dataclass(eq=False, repr=False)
+class RoughSetClassifier(_ReductOptions, _Classifier):
     """Minimal rules over a reduct, from `learn.rough`."""
 
     _learner = "rough"
-
-    def __init__(
-        self,
-        method: str = "exact",
-        *,
-        precision: float = 1.0,
-        cuts: str = "fine",
-        hidden: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.method = method
-        self.precision = precision
-        self.cuts = cuts
-        self.hidden = hidden
-        self.random_state = random_state
+    _: KW_ONLY
+    prune: bool = True
+    special: Mapping[str, Collection[float]] | None = None
 
 
-class ReductSelector(SelectorMixin, _Estimator):  # type: ignore[misc]
+class ReductSelector(_ReductOptions, SelectorMixin, _Estimator):  # type: ignore[misc]
     """Keeps the columns of one short reduct, from `learn.reducts`."""
-
-    __init__ = RoughSetClassifier.__init__
 
     def fit(self, X: Any, y: Any) -> Self:
         table, y, target = self._training(X, y)

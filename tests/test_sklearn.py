@@ -21,6 +21,7 @@ from rulelang.sklearn import (  # noqa: E402
     ITRuleClassifier,
     ReductSelector,
     RoughSetClassifier,
+    ScorecardClassifier,
 )
 
 CLASSIFIERS = {ITRuleClassifier: "itrule", BackpropClassifier: "bp", RoughSetClassifier: "rough"}
@@ -37,6 +38,7 @@ if cold > 9 then note := true
 @parametrize_with_checks(
     [
         ITRuleClassifier(k=4, max_conditions=1),
+        ScorecardClassifier(k=3),
         BackpropClassifier(hidden=2),
         RoughSetClassifier(),
         ReductSelector(),
@@ -95,7 +97,7 @@ def test_a_selector_and_a_classifier_in_a_grid_search():
     search = GridSearchCV(steps, {"itruleclassifier__k": [1, 4]}, cv=2, error_score="raise")
     selector, classifier = search.fit(X, y).best_estimator_
     assert list(selector.get_feature_names_out()) == selector.core_ == ["yearly income", "job"]
-    assert list(classifier.rules_.inputs) == ["yearly income", "job"]
+    assert list(classifier.rules_.inputs) == ["job", "yearly income"]
     assert search.best_score_ > 0.97
 
 

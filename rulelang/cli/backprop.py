@@ -1,6 +1,5 @@
 """`rulelang learn bp` and `rulelang extract`."""
 
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +7,14 @@ import click
 from click.core import ParameterSource
 
 from rulelang.cli import console
-from rulelang.cli.learning import ignore_option, learner_options, run_learner, seed_option
+from rulelang.cli.learning import (
+    balanced_option,
+    ignore_option,
+    learner_options,
+    numbers_of,
+    run_learner,
+    seed_option,
+)
 from rulelang.files import replacing
 from rulelang.rulebase import dumps
 from rulelang.tables.source import TableFile
@@ -17,19 +23,9 @@ _UNIT_OPTIONS = ("threshold", "level", "most_rules", "every")
 _NETWORK_OPTIONS = ("target", "ignore", "ranges", "seconds")
 
 
-def _numbers(text: str, separator: str, option: str, form: str, count: int = 0) -> list[float]:
-    try:
-        numbers = [float(each.replace("−", "-")) for each in text.split(separator)]
-    except ValueError:
-        numbers = []
-    if not numbers or count not in (0, len(numbers)):
-        raise click.UsageError(f"{option} takes {form}, not '{text}'")
-    return numbers
-
-
 def _by_column(pairs: tuple[str, ...], option: str, form: str, count: int) -> dict[str, Any]:
     split = (pair.rpartition("=") for pair in pairs)
-    return {name.strip(): _numbers(text, "..", option, form, count) for name, _, text in split}
+    return {name.strip(): numbers_of(text, "..", option, form, count) for name, _, text in split}
 
 
 @click.command()
@@ -45,6 +41,7 @@ def _by_column(pairs: tuple[str, ...], option: str, form: str, count: int) -> di
     default=True,
     help="Whether a typical value stands in for a column's empty cells.",
 )
+@balanced_option
 @console.table_options
 def bp(
     table: TableFile,
@@ -60,8 +57,7 @@ def bp(
 
     targets = (*target, *more_targets)
     costs = {name: price for name, (price,) in _by_column(cost, "--cost", "COL=N", 1).items()}
-    learn = partial(learner.bp, target=targets, costs=costs, **options)
-    run_learner(learn, table, (*targets, *options["ignore"]), output, folds, options["seed"])
+    run_learner(learner.bp, table, output, folds, target=targets, costs=costs, **options)
 
 
 @click.command()
@@ -122,7 +118,7 @@ def _extract_unit(
 ) -> None:
     from rulelang.learn.backprop.unit import MOST_RULES, Unit
 
-    unit = Unit(_numbers(weights, ",", "--weights", "numbers and commas"), threshold, level)
+    unit = Unit(numbers_of(weights, ",", "--weights", "numbers and commas"), threshold, level)
     excess = None if every else unit.excess(MOST_RULES if most_rules is None else most_rules)
     if excess:
         console.remark(f"{excess}; --all lists them")

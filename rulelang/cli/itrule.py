@@ -1,12 +1,11 @@
 """`rulelang learn itrule`."""
 
-from functools import partial
 from typing import Any
 
 import click
 
 from rulelang.cli import console
-from rulelang.cli.learning import learner_options, run_learner
+from rulelang.cli.learning import balanced_option, direction_options, learner_options, run_learner
 from rulelang.rulebase import RuleBase
 from rulelang.tables.source import TableFile
 
@@ -23,14 +22,15 @@ from rulelang.tables.source import TableFile
     help="At most N tests in a rule (4, or 3 with --top).",
 )
 @click.option("--top", is_flag=True, help="The best rules by J-measure, each judged alone.")
+@direction_options
+@balanced_option
 @learner_options
 @console.table_options
 def itrule(table: TableFile, output: str, folds: int | None, **options: Any) -> None:
     """Learn probabilistic rules from TABLE."""
     from rulelang.learn.itrule import itrule as learn
 
-    named = tuple(name for name in (options["target"], *options["ignore"]) if name is not None)
-    rules = run_learner(partial(learn, **options), table, named, output, folds, options["seed"])
+    rules = run_learner(learn, table, output, folds, **options)
     if options["top"]:
         # Standard output is the rules' own, unless they went to a file.
         (console.remark if output == "-" else console.emit)(_figure_text(rules))

@@ -1,7 +1,7 @@
 """What the learners' commands share: their options, cross-validation and the printing of scores."""
 
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -32,10 +32,56 @@ def option_group(*options: Callable[[Any], Any]) -> Callable[[Command], Command]
     return lambda command: reduce(lambda inner, outer: outer(inner), reversed(options), command)
 
 
+def numbers_of(text: str, separator: str, option: str, form: str, count: int = 0) -> list[float]:
+    """The numbers in an option's text: exactly `count`, or any from 1 if that is 0."""
+    try:
+        numbers = [float(each.replace("−", "-")) for each in text.split(separator)]
+    except ValueError:
+        numbers = []
+    if not numbers or count not in (0, len(numbers)):
+        raise click.UsageError(f"{option} takes {form}, not '{text}'")
+    return numbers
+
+
+def _special_codes(_: object, __: object, pairs: tuple[str, ...]) -> dict[str, list[float]]:
+    codes: dict[str, list[float]] = {}
+    for name, _, text in (pair.rpartition("=") for pair in pairs):
+        if not name:
+            raise click.UsageError(f"--special takes COL=N,N,..., not '{text}'")
+        codes.setdefault(name.strip(), []).extend(numbers_of(text, ",", "--special", "COL=N,N,..."))
+    return codes
+
+
+weight_option = click.option("--weight", metavar="COL", help="The column of the rows' weights.")
+balanced_option = click.option(
+    "--balanced", is_flag=True, help="Give every class the same total weight."
+)
+direction_options = option_group(
+    click.option(
+        "--rising",
+        multiple=True,
+        metavar="COL",
+        help="More of it never makes the class less likely.",
+    ),
+    click.option(
+        "--falling", multiple=True, metavar="COL", help="More of it never makes the class likelier."
+    ),
+    click.option(
+        "--positive", metavar="CLASS", help="The class that is meant; the later of two if absent."
+    ),
+)
 learner_options = option_group(
     click.argument("table"),
     console.output_option,
     ignore_option,
+    weight_option,
+    click.option(
+        "--special",
+        multiple=True,
+        metavar="COL=N,N",
+        callback=_special_codes,
+        help="Numbers that are codes in this column, and not quantities.",
+    ),
     click.option(
         "--folds", type=click.IntRange(2), metavar="N", help="Also print cross-validated scores."
     ),
@@ -44,21 +90,15 @@ learner_options = option_group(
 
 
 def run_learner(
-    learner: Callable[..., RuleBase],
-    table: TableFile,
-    expected: tuple[str, ...],
-    output: str,
-    folds: int | None,
-    seed: int,
+    learn: Callable[..., RuleBase], table: TableFile, output: str, folds: int | None, **options: Any
 ) -> RuleBase:
-    """Call `learner(columns, remark=, progress=)` and write its rules.
-
-    `expected` are the columns that the options name.
-    """
+    """Call `learn` on the table with the options, write its rules, and return them."""
+    from rulelang.learn.encoding import names_of
     from rulelang.scoring import columns_of, cross_validate, size_of
 
     console.refuse_to_overwrite(output, table)
-    columns = columns_of(table, expected)
+    columns = columns_of(table, [*names_of(options["target"] or ()), *options["ignore"]])
+    learner = partial(learn, **options)
     with console.progress_bar("learning") as progress:
         rules = learner(columns, remark=console.remark, progress=progress)
     console.write(dumps(rules), output)
@@ -71,7 +111,9 @@ def run_learner(
                 progress(next(done) / folds)
                 return learner(part)
 
-            scores = cross_validate(learn_fold, columns, folds, seed)
+            scores = cross_validate(
+                learn_fold, columns, folds, options["seed"], weight=options["weight"]
+            )
         console.remark(f"{folds}-fold cross-validation: {scores_text(scores)}")
     return rules
 
@@ -81,16 +123,24 @@ def _size_text(size: dict[str, Any]) -> str:
 
 
 def scores_text(scores: dict[str, Any]) -> str:
+    """Each result's figures. A single result also gets a line for each class."""
+    from rulelang.metrics import summary
+
     lines = [_size_text(scores)]
-    forms = {
-        "accuracy": "accuracy {:.1%}",
-        "log_loss": "log-loss {:.3f}",
-        "rmse": "RMSE {:.4g}",
-        "coverage": "coverage {:.1%}",
-    }
     for name, figures in scores["outputs"].items():
-        shown = [
-            form.format(figures[key]) for key, form in forms.items() if figures.get(key) is not None
-        ]
+        rows = summary(figures)
+        shown = [f"{label} {value}" for label, value, _ in rows]
         lines.append(f"{name}: " + ", ".join([*shown, counted(figures["rows"], "row")]))
+        if baseline := [f"{label} {value}" for label, _, value in rows if value]:
+            lines.append(f"  baseline: {', '.join(baseline)}")
+        for value, each in (
+            figures.get("classes", {}).items() if len(scores["outputs"]) == 1 else ()
+        ):
+            precision = (
+                "never predicted"
+                if each["precision"] is None
+                else f"precision {each['precision']:.1%}"
+            )
+            share = f"{each['share']:.1%} of rows"
+            lines.append(f"  {value} ({share}): recall {each['recall']:.1%}, {precision}")
     return "\n".join(lines)

@@ -1,7 +1,6 @@
 """`rulelang reducts` and `rulelang learn rough`."""
 
 from collections.abc import Iterator
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -52,14 +51,18 @@ _reduct_options = option_group(
 @click.option(
     "--fuzzy", is_flag=True, help="With --method rbf: write the network as Gaussian fuzzy rules."
 )
+@click.option(
+    "--prune/--no-prune",
+    default=True,
+    help="Whether a noisy table gets short rules, pruned on held-out rows.",
+)
 @learner_options
 @console.table_options
 def rough(table: TableFile, output: str, folds: int | None, **options: Any) -> None:
     """Learn minimal rules over a reduct."""
     from rulelang.learn.rough import learner
 
-    expected = (options["target"], *options["ignore"])
-    run_learner(partial(learner.rough, **options), table, expected, output, folds, options["seed"])
+    run_learner(learner.rough, table, output, folds, **options)
 
 
 @click.command()

@@ -4,5 +4,16 @@ from rulelang.learn.backprop import bp, extract, extract_unit
 from rulelang.learn.genetic import sample, tune
 from rulelang.learn.itrule import itrule
 from rulelang.learn.rough import reducts, rough
+from rulelang.learn.scorecard import scorecard
 
-__all__ = ["bp", "extract", "extract_unit", "itrule", "reducts", "rough", "sample", "tune"]
+__all__ = [
+    "bp",
+    "extract",
+    "extract_unit",
+    "itrule",
+    "reducts",
+    "rough",
+    "sample",
+    "scorecard",
+    "tune",
+]

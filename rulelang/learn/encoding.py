@@ -1,4 +1,4 @@
-"""The one encoding of tables for all learners: categories by name, numbers as numbers."""
+"""Encodes a table for the learners: categories by name, and numbers as numbers."""
 
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -7,28 +7,25 @@ from typing import Any
 
 import numpy as np
 
-from rulelang.domains import Category, Range, Value, show
-from rulelang.errors import CaseError, counted, listing, suggestion
+from rulelang.domains import Value, show
+from rulelang.errors import CaseError, counted
+from rulelang.learn.cells import MISSING_CODE, read_columns
 from rulelang.learn.progress import Remark, silent
-from rulelang.network.columns import Encoded, Encoder
 from rulelang.network.headers import locate
 from rulelang.network.machine import Column
-from rulelang.scoring import columns_of, require_sound
-from rulelang.spelling import MISSING_MEASURE, TRUTHS, fold, loose
+from rulelang.scoring import columns_of, find_columns
+from rulelang.spelling import loose
 from rulelang.tables.memory import Columns
 
-MISSING_CODE = -1
 MOST_CLASSES = 200
 _MOST_NUMERIC_CLASSES = 50
-_FEW_VALUES = 20
-_FEW_WORDS = 3
+_MOST_DATES = 20
 _FEWEST_FOR_IDENTIFIER = 10
 _COMMON_SHARE = 0.05
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(^|[ _.-])(id|key|index|no|nr|row)$|^id[ _]|^$|^unnamed|^__index)|[a-z]I[dD]$"
 )
 _DATE = re.compile(r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])(\d\d?|[A-Za-z]{3})\3\d{2,4})([ T].*)?")
-_ANY_TEXT = Category((), open=True)
 
 
 @dataclass(frozen=True)
@@ -40,6 +37,10 @@ class Attribute:
     values: tuple[Value, ...] | None = None
     default: Value | None = None
     """What the empty cells were filled with."""
+    special: tuple[float, ...] = ()
+    """The numbers that are codes, such as -9 for "no record", and not quantities."""
+    direction: int = 0
+    """1 if the target's second class may only get likelier as this rises, and -1 if only less so."""
 
     @property
     def numeric(self) -> bool:
@@ -49,12 +50,19 @@ class Attribute:
     def known(self) -> Column:
         return ~np.isnan(self.data) if self.numeric else self.data != MISSING_CODE
 
-    def take(self, rows: Column | slice) -> "Attribute":
-        return Attribute(self.name, self.data[rows], self.values, self.default)
+    @property
+    def quantities(self) -> Column:
+        """A numeric column's data, with NaN for its special codes."""
+        if not self.special:
+            return self.data
+        return np.where(np.isin(self.data, self.special), np.nan, self.data)
 
-    def counts(self) -> Column:
-        """The rows that have each of a category's values."""
-        return np.bincount(self.data + 1, minlength=len(self.values or ()) + 1)[1:]
+    def take(self, rows: Column | slice) -> "Attribute":
+        return replace(self, data=self.data[rows])
+
+    def counts(self, weights: Column | None = None) -> Column:
+        """The number of rows, or their total weight, for each of a category's values."""
+        return np.bincount(self.data + 1, weights, len(self.values or ()) + 1)[1:]
 
     def commonest(self, most: int) -> Column:
         """The codes of up to so many values that occur, the commonest first."""
@@ -72,12 +80,13 @@ class Attribute:
         values = (
             distinct.tolist() if self.values is None else [self.values[code] for code in distinct]
         )
-        return Attribute(self.name, data, tuple(values), self.default)
+        return replace(self, data=data, values=tuple(values), special=())
 
     def filled(self) -> "Attribute":
         """With the median or the commonest value as its default."""
         if self.values is None:
-            known = np.sort(self.data[self.known])
+            numbers = self.data if np.isnan(self.quantities).all() else self.quantities
+            known = np.sort(numbers[~np.isnan(numbers)])
             default: Value = float(typical := known[len(known) // 2])
         else:
             default = self.values[typical := self.counts().argmax()]
@@ -89,7 +98,7 @@ class Attribute:
             return self
         empty = namer(map(str, self.values))("(empty)")
         data = np.where(self.known, self.data, len(self.values))
-        return Attribute(self.name, data, (*self.values, empty), empty)
+        return replace(self, data=data, values=(*self.values, empty), default=empty)
 
 
 @dataclass(frozen=True)
@@ -101,13 +110,9 @@ class Dataset:
     kept: Column
     """Whether each row of the table is here."""
 
-    @property
-    def rows(self) -> int:
-        return int(np.count_nonzero(self.kept))
-
 
 def namer(taken: Iterable[str]) -> Callable[[str], str]:
-    """Gives each name as it is, or with a number if it could pass for an earlier one."""
+    """A function that makes a name unique, by adding a number if it is taken or was given out."""
     used = set(map(loose, taken))
 
     def unused(wanted: str) -> str:
@@ -128,26 +133,35 @@ def encode(
     *,
     constants: bool = False,
 ) -> Dataset:
-    """Read a path or a table, without the columns that could say nothing about a new row.
+    """Read a table, without the columns that could say nothing about a new row.
 
-    With `constants`, those that never vary stay.
+    Args:
+        table: A path, a dict of columns or a data frame.
+        targets: The columns of classes. A row with none of them is left out.
+        ignore: Columns to leave out.
+        remark: Is told of each thing that is left out.
+        constants: Whether to keep the columns that never vary.
+
+    Returns:
+        The other columns in the table's order, and the targets.
     """
     ignore = names_of(ignore)
     columns = columns_of(table, [*targets, *ignore])
     named = find_columns([*targets, *ignore], columns.headers)
     if columns.rows < 2:
         raise CaseError(f"the table has {counted(columns.rows, 'row')}; learning needs at least 2")
-    goals = [read_attribute(columns, at) for at in dict.fromkeys(named[name] for name in targets)]
+    wanted = list(dict.fromkeys(named[name] for name in targets))
+    others = sorted(set(range(len(columns.headers))) - set(named.values()))
+    read = read_attributes(columns, [*wanted, *others])
+    goals = read[: len(wanted)]
     kept = np.any([goal.known for goal in goals], axis=0) if goals else np.ones(columns.rows, bool)
     rows = slice(None) if kept.all() else kept
     goals = [_as_target(goal.take(rows)) for goal in goals]
     if not kept.all():
         remark(f"left out {counted(int(np.sum(~kept)), 'row')} with no value for the target")
-    others = sorted(set(range(len(columns.headers))) - set(named.values()))
     attributes = []
-    for position in others:
-        attribute = read_attribute(columns, position).take(rows)
-        if reason := _uselessness(attribute, constants, alone=len(others) == 1):
+    for attribute in (each.take(rows) for each in read[len(wanted) :]):
+        if reason := _reason_to_leave_out(attribute, constants, alone=len(others) == 1):
             remark(f"left out the column '{attribute.name}': {reason}")
         else:
             attributes.append(attribute)
@@ -157,68 +171,16 @@ def encode(
 
 
 def names_of(columns: str | Iterable[str]) -> list[str]:
-    """Where several columns may be named, one may stand by itself."""
+    """A list of column names, from either one name or several."""
     return [columns] if isinstance(columns, str) else list(columns)
 
 
-def find_columns(names: Iterable[str], headers: Sequence[str]) -> dict[str, int]:
-    """The position of each name, all of which must be there."""
-    positions = locate(wanted := dict.fromkeys(names), headers)
-    for name in wanted:
-        if name not in positions:
-            hint = suggestion(str(name), headers, f"its columns are {listing(headers)}")
-            raise CaseError(f"the table has no column '{name}'; {hint}")
-    return positions
-
-
-def read_attribute(columns: Columns, position: int) -> Attribute:
-    """A column is numeric when all its cells are numbers; spellings of one word are one value."""
-    name, cells = columns.headers[position].strip(), columns.columns[position]
-
-    def as_numbers() -> Encoded:
-        return Encoder(Range(), {}, columns.marks.get(position)).encode(cells, 1)
-
-    # The first cell mostly shows that a column is text, which saves reading it twice.
-    numbers = None if _is_word(cells[0]) else as_numbers()
-    if numbers and not numbers.faults:
-        return Attribute(name, numbers.numbers.astype(np.float64))
-    codes: dict[str, float] = {}
-    data = require_sound(Encoder(_ANY_TEXT, codes, None).encode(cells, 1), name)
-    if len(codes) > _FEW_VALUES and not all(map(_is_word, codes)):
-        numbers = numbers or as_numbers()
-    if numbers and _are_meant_as_numbers(numbers, data, len(codes)):
-        return Attribute(name, require_sound(numbers, name))
-    folded = list(map(fold, codes))
-    spelling = dict(sorted(zip(folded, codes, strict=True), reverse=True))
-    meaning = TRUTHS if _are_truths(spelling.keys()) else spelling
-    values = tuple(sorted({meaning[word] for word in folded}))
-    index = {value: code for code, value in enumerate(values)}
-    recoding = np.array([*(index[meaning[word]] for word in folded), MISSING_CODE])
-    return Attribute(name, recoding.take(np.fmin(data, len(codes)).astype(np.intp)), values)
-
-
-def _is_word(cell: Any) -> bool:
-    cell = cell.as_py() if hasattr(cell, "as_py") else cell
-    return isinstance(cell, str) and cell[:1].isalpha() and fold(cell) not in MISSING_MEASURE
-
-
-def _are_meant_as_numbers(numbers: Encoded, codes: Column, distinct: int) -> bool:
-    """Whether cells that are not numbers are slips, in a column that is useless as categories."""
-    fault = "".join(numbers.faults.values())
-    if re.search(r" could mean [-+\d]|finite[^'\"]*$", fault):
-        return distinct > _FEW_VALUES or "%" not in fault
-    if distinct <= _FEW_VALUES:
-        return False
-    known = ~np.isnan(codes)
-    words = codes[known & np.isnan(numbers.numbers)]
-    return bool(len(words) < 0.1 * known.sum() or len(np.unique(words)) <= _FEW_WORDS)
-
-
-def _are_truths(words: Collection[str]) -> bool:
-    """True and false, or yes and no in several spellings. Letters alone may be other codes."""
-    if len(words) <= 2:
-        return all(word in ("true", "false") for word in words)
-    return all(word in TRUTHS for word in words) and any(len(word) > 1 for word in words)
+def read_attributes(
+    columns: Columns, positions: Sequence[int], verbatim: bool = True
+) -> list[Attribute]:
+    """The columns at these positions. `cells.read_columns` says how they are read."""
+    read = zip(positions, read_columns(columns, positions, verbatim), strict=True)
+    return [Attribute(columns.headers[position].strip(), *cells) for position, cells in read]
 
 
 def _as_target(goal: Attribute) -> Attribute:
@@ -242,7 +204,7 @@ def _as_target(goal: Attribute) -> Attribute:
     return classes
 
 
-def _uselessness(attribute: Attribute, constants: bool, alone: bool) -> str | None:
+def _reason_to_leave_out(attribute: Attribute, constants: bool, alone: bool) -> str | None:
     if attribute.numeric:
         known = attribute.data[attribute.known]
         rows, varies = len(known), len(known) and known.min() < known.max()
@@ -258,18 +220,18 @@ def _uselessness(attribute: Attribute, constants: bool, alone: bool) -> str | No
     if attribute.values is None:
         return "it only identifies rows" if _is_key(attribute.name, known, alone) else None
     distinct = np.count_nonzero(counts)
-    if distinct > _FEW_VALUES and all(_DATE.fullmatch(str(each)) for each in attribute.values):
+    if distinct > _MOST_DATES and all(_DATE.fullmatch(str(each)) for each in attribute.values):
         return "rules have no dates; make a number of it, such as an age in days"
     if distinct > 0.9 * rows:
         return "it only identifies rows"
-    # The share of rows with a value of their own is about that of new rows with an unseen one.
+    # If most rows have a unique value, then most new rows will have a value that no rule knows.
     if np.sum(counts == 1) > rows / 2 and counts.max() < _COMMON_SHARE * rows:
         return "most of its values occur only once"
     return None
 
 
 def _is_key(name: str, numbers: Column, alone: bool) -> bool:
-    """Whole numbers that never repeat may be measurements, unless they count or are so named."""
+    """Whether unique whole numbers identify rows: they mostly run 1, 2, 3, or have a key's name."""
     if len(np.unique(head := numbers[:200])) < len(head) or np.any(head % 1):
         return False
     steps = np.diff(np.sort(numbers))

@@ -1,76 +1,28 @@
 """Builds the syntax trees that learners emit, and loads them from the one printer's text."""
 
-from collections.abc import Collection, Iterable, Sequence
+import textwrap
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
 from rulelang.domains import Value
 from rulelang.errors import printable
+from rulelang.learn.bins import RAMPS, Test
 from rulelang.learn.encoding import Attribute
 from rulelang.network.machine import Column
 from rulelang.rulebase import RuleBase, loads
+from rulelang.spelling import MISSING, fold
 from rulelang.syntax import tree
 from rulelang.syntax.printer import print_file
 from rulelang.syntax.words import HEDGES, is_plain
 
 _MOST_LISTED = 50
-_GRADES = {"up": (0, 1), "down": (1, 0)}
-
-
-class Test(NamedTuple):
-    """`<` or `>=` a threshold; `=` or `!=` a value; `in` or `not in` a tuple of values.
-
-    Also `unknown`, `known`, and the graded `up` and `down`, between two numbers.
-    """
-
-    name: str
-    operator: str
-    operand: Value | tuple[Value, ...] | None = None
-
-    @classmethod
-    def among(cls, name: str, values: Sequence[Value], chosen: Collection[Value]) -> "Test":
-        """`in` the chosen values, or `not in` the others if those are fewer."""
-        negated = 2 * len(chosen) > len(values)
-        listed = tuple(value for value in values if (value in chosen) != negated)
-        return cls(name, "not in" if negated else "in", listed)
-
-    def holds(self, attribute: Attribute) -> Column:
-        """For each row, whether the test is true. On an empty cell only `unknown` is."""
-        data, operand = attribute.data, self.operand
-        if self.operator in ("unknown", "known"):
-            return attribute.known == (self.operator == "known")  # type: ignore[no-any-return]
-        if self.operator in ("<", ">="):
-            return data < operand if self.operator == "<" else data >= operand
-        wanted = operand if isinstance(operand, tuple) else (operand,)
-        listed = (
-            wanted
-            if attribute.values is None
-            else [i for i, v in enumerate(attribute.values) if v in wanted]
-        )
-        return (
-            np.isin(data, np.array(listed), invert=self.operator in ("!=", "not in"))
-            & attribute.known
-        )
-
-    def degree(self, attribute: Attribute) -> Column:
-        """As `holds`, from 0 to 1."""
-        if self.operator not in _GRADES or not isinstance(self.operand, tuple):
-            return self.holds(attribute).astype(np.float64)
-        ends = np.array(self.operand, float)
-        return np.nan_to_num(np.interp(attribute.data, ends, _GRADES[self.operator]))
-
-    def positive(self) -> "Test":
-        """The one form that stands for a test and for its opposite."""
-        if self.operand is False:
-            return Test(self.name, "=", True)
-        opposites = {"<": ">=", "!=": "=", "not in": "in"}
-        return self._replace(operator=opposites.get(self.operator, self.operator))
+_COMMENT_WIDTH = 98
 
 
 class Writer:
-    """Quotes a value only where it could be taken for one of `names`, the file's variables."""
+    """Builds statements. `names` are the file's variables; a value with such a name is quoted."""
 
     def __init__(self, names: Iterable[str]) -> None:
         self._names = {*names, *HEDGES}
@@ -97,11 +49,15 @@ class Writer:
 
     def test(self, test: Test) -> tree.Expression:
         name, operator, operand = tree.Name(test.name), test.operator, test.operand
+        if test.excluded:
+            return self.all_of(
+                [test._replace(excluded=()), Test(test.name, "not in", test.excluded)]
+            )
         if operand is None:
             unknown = tree.Literal(None)
             right = tree.Prefix("not", unknown) if operator == "known" else unknown
             return tree.Infix(("is",), (name, right))
-        if isinstance(operand, tuple) and operator in _GRADES:
+        if isinstance(operand, tuple) and operator in RAMPS:
             return tree.Infix(("is",), (name, tree.Call(operator, tuple(map(self.value, operand)))))
         if isinstance(operand, tuple) and len(operand) > 1:
             return tree.In(name, tree.Values(tuple(map(self.value, operand))), operator == "not in")
@@ -134,7 +90,7 @@ class Writer:
         digits: int,
         biases: Sequence[float] = (),
     ) -> list[tree.Statement]:
-        """The commonest value needs none: it has the remainder, and biases are counted from it."""
+        """A `prior` for each value but the commonest, which gets the remainder and no bias."""
         commonest = int(np.argmax(shares))
         statements: list[tree.Statement] = []
         for code, value in enumerate(target.values or ()):
@@ -145,9 +101,6 @@ class Writer:
                 conclusion = self.conclusion(target.name, value)
                 statements.append(tree.Prior(conclusion, self.options(**options)))
         return statements
-
-    def rate(self, test: Test, p: float) -> tree.Rate:
-        return tree.Rate(self.test(test), self.options(p=p))
 
 
 def significant(number: float, digits: int) -> float:
@@ -166,13 +119,26 @@ def at_least(needed: float, terms: Sequence[tuple[tree.Expression, float]]) -> t
     return tree.AtLeast(tree.Literal(float(needed)), tuple(t for t, _ in terms), tuple(weights))
 
 
-def rule_base(heading: Sequence[str], *paragraphs: Sequence[tree.Statement]) -> RuleBase:
-    """`heading` becomes the comment at the top, and a blank line parts the paragraphs."""
-    statements = [each for paragraph in paragraphs for each in paragraph]
-    files = (tuple(_abridged(each, statements) for each in paragraph) for paragraph in paragraphs)
-    comment = "".join(f"# {printable(line)}\n" for line in heading)
-    parts = [comment, *(print_file(tree.File(each)) for each in files)]
-    return loads("\n".join(part for part in parts if part), name="<learned>")
+def rule_base(heading: Sequence[str], *paragraphs: Sequence[tree.Statement | str]) -> RuleBase:
+    """Print the statements, and load the rules from that text.
+
+    Args:
+        heading: The sentences of the comment at the top.
+        paragraphs: Statements, with a blank line between each two groups. A string among them is
+            a comment above its group, and is left out if the group has no statement.
+    """
+    statements = [each for group in paragraphs for each in group if not isinstance(each, str)]
+    parts = [_comment(heading)]
+    for group in paragraphs:
+        if own := tuple(_abridged(each, statements) for each in group if not isinstance(each, str)):
+            title = _comment(each for each in group if isinstance(each, str))
+            parts.append(title + print_file(tree.File(own)))
+    return loads("\n".join(filter(None, parts)), name="<learned>")
+
+
+def _comment(sentences: Iterable[str]) -> str:
+    wrapper = textwrap.TextWrapper(_COMMENT_WIDTH, subsequent_indent="  ", break_on_hyphens=False)
+    return "".join(f"# {line}\n" for each in sentences for line in wrapper.wrap(printable(each)))
 
 
 def _abridged(node: tree.Statement, statements: Sequence[tree.Statement]) -> tree.Statement:
@@ -184,6 +150,8 @@ def _abridged(node: tree.Statement, statements: Sequence[tree.Statement]) -> tre
     if any(isinstance(s, tree.Prior) and s.conclusion.name == node.name for s in statements):
         return node
     named = {option.value for option in node.options}
+    # A value such as NA would be read as a gap if the domain did not list it.
+    named.update(each for each in domain.members if fold(_text(each)) in MISSING)
     rules = (each for each in statements if isinstance(each, tree.Rule))
     pending = [branch.condition for rule in rules for branch in rule.branches if branch.condition]
     while pending:
@@ -192,3 +160,7 @@ def _abridged(node: tree.Statement, statements: Sequence[tree.Statement]) -> tre
             named.update(parts)
     members = tuple(each for each in domain.members if each in named)
     return replace(node, domain=replace(domain, members=members or domain.members[:1]))
+
+
+def _text(value: tree.Expression) -> str:
+    return value.text if isinstance(value, tree.Name) else str(getattr(value, "value", ""))

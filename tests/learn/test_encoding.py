@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from rulelang.errors import CaseError
-from rulelang.learn import writing
+from rulelang.learn import bins, writing
 from rulelang.learn.encoding import Attribute, encode
 from rulelang.learn.thresholds import class_cuts, even_cuts, quantile_cuts, readable
 
@@ -35,7 +35,7 @@ def test_useless_columns_and_unlabelled_rows_are_left_out_with_a_remark():
         "y": [None, *"ab" * 14, "a"],
     }
     data = encode(table, ["y"], ["ignored"], remarks.append)
-    assert ([each.name for each in data.attributes], data.rows) == (["kept"], 29)
+    assert ([each.name for each in data.attributes], data.kept.sum()) == (["kept"], 29)
     assert len(remarks) == 5 and sum("identifies rows" in each for each in remarks) == 2
 
 
@@ -44,7 +44,7 @@ def test_useless_columns_and_unlabelled_rows_are_left_out_with_a_remark():
     [
         ([f"2024-03-{day % 28 + 1:02}" for day in range(200)], "no dates"),
         ([f"{day % 28 + 1}/3/2024 10:15" for day in range(200)], "no dates"),
-        (np.datetime64("2024-01-01T00:00:00") + np.arange(200) % 50, "no dates"),
+        (np.datetime64("2024-01-01T00:00:00") + (np.arange(200) % 50).astype("m8[s]"), "no dates"),
         ([f"note {row if row < 130 else row % 20}" for row in range(200)], "only once"),
         ([f"note {row}" if row < 130 else "fine" for row in range(200)], None),
         ([f"2024-0{row % 4 + 1}-01" for row in range(200)], None),
@@ -124,7 +124,7 @@ def test_a_written_test_holds_where_the_learner_thinks(test):
         "c": Attribute("c", np.array([0, 1, 2, -1]), ("n", "if", "a b")),
         "n": Attribute("n", np.array([1, 2, np.nan, 3])),
     }
-    test, writer = writing.Test(*test), writing.Writer(["c", "n", "y"])
+    test, writer = bins.Test(*test), writing.Writer(["c", "n", "y"])
     declarations = [writer.declaration("input", each) for each in attributes.values()]
     rules = writing.rule_base([], declarations, [writer.rule(writer.test(test), "y", True)])
     cases = zip(["n", "if", "a b", None], [1, 2, None, 3], strict=True)

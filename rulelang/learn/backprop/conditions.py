@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from rulelang.domains import Value
-from rulelang.learn.encoding import Attribute, Dataset
+from rulelang.learn.bins import Bins, Test
+from rulelang.learn.examples import Examples
 from rulelang.learn.thresholds import class_cuts, quantile_cuts
-from rulelang.learn.writing import Test
 from rulelang.network.machine import Column
 
 _MOST_VALUES = 100
@@ -21,6 +21,8 @@ class Inputs(NamedTuple):
     """Rows by tests, 0 or 1."""
     defaults: dict[str, Value]
     """What stands in for an empty cell, in the columns that have some."""
+    below: dict[Test, Test]
+    """For each threshold, the test for the quantities on its other side."""
 
 
 class Decisions(NamedTuple):
@@ -45,35 +47,33 @@ class Decisions(NamedTuple):
         return np.stack([slips[..., link, :].any(axis=-2) for link in self.links()], axis=-2)
 
 
-def inputs_of(data: Dataset, rows: Column | slice = slice(None)) -> Inputs:
-    """The conditions come from the whole table, and their truth from these rows of it."""
-    tests: list[Test] = []
-    columns: list[Column] = []
+def inputs_of(data: Examples) -> Inputs:
+    """The network's inputs: one side of each threshold, the values, and the blanks."""
+    found: dict[Test, Column] = {}
     defaults: dict[str, Value] = {}
+    below: dict[Test, Test] = {}
     for attribute in data.attributes:
         filled, blanks = attribute, int(np.sum(~attribute.known))
+        if blanks == len(attribute.data):
+            continue
         if blanks and (filled := attribute.filled()).default is not None:
             defaults[attribute.name] = filled.default
-        found = [(test, test.holds(filled)) for test in _tests(filled, attribute, data)]
+        bins = Bins(filled, _cuts(attribute.quantities, data) if attribute.numeric else ())
+        sides = {bins.at_least(i): bins.below(i) for i in range(1, bins.intervals)}
+        tests = [test for test in bins.tests(_MOST_VALUES) if test not in sides.values()]
+        if not attribute.numeric and len(tests) <= 2:
+            # Of two values, the commoner is just the absence of the other.
+            tests = [bins.value(code) for code in filled.commonest(2)[1:]]
+        found |= {test: test.holds(filled) for test in tests}
+        below |= sides
         if blanks >= _FEWEST_BLANKS_TO_TEST:
-            found.append((Test(attribute.name, "unknown"), ~attribute.known))
-        tests += [test for test, _ in found]
-        columns += [column[rows] for _, column in found]
-    truth = np.array(columns, bool).reshape(len(tests), len(data.targets[0].data[rows]))
-    return Inputs(tests, np.ascontiguousarray(truth.T, np.float32), defaults)
+            found[bins.value(bins.blank)] = ~attribute.known
+    truth = np.array([*found.values()], bool).reshape(len(found), len(data.weights))
+    return Inputs(list(found), np.ascontiguousarray(truth.T, np.float32), defaults, below)
 
 
-def _tests(filled: Attribute, attribute: Attribute, data: Dataset) -> list[Test]:
-    if filled.values is None:
-        return [Test(filled.name, ">=", cut) for cut in _cuts(attribute.data, data)]
-    common = filled.commonest(_MOST_VALUES)
-    # Of two values, one is just the absence of the other.
-    codes = common[1:] if len(common) <= 2 else np.sort(common)
-    return [Test(filled.name, "=", filled.values[code]) for code in codes]
-
-
-def _cuts(numbers: Column, data: Dataset) -> list[float]:
-    """Where the classes change; and evenly too, for a column that matters only with others."""
+def _cuts(numbers: Column, data: Examples) -> list[float]:
+    """Cuts where the classes change, and at quantiles for a column that matters only with others."""
     cuts = {cut for target in data.targets for cut in class_cuts(numbers, target.data, fewest=1)}
     ordered = np.sort(numbers[~np.isnan(numbers)])
     taken = np.searchsorted(ordered, sorted(cuts))
@@ -86,7 +86,7 @@ def _cuts(numbers: Column, data: Dataset) -> list[float]:
     return sorted(cuts)
 
 
-def decisions_of(data: Dataset) -> Decisions:
+def decisions_of(data: Examples) -> Decisions:
     chains, wanted = [], []
     for target in data.targets:
         chain = np.argsort(target.counts(), kind="stable").tolist()

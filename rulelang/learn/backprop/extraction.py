@@ -16,12 +16,13 @@ from rulelang.learn.backprop.from_sklearn import read_sklearn
 from rulelang.learn.backprop.layouts import layouts
 from rulelang.learn.backprop.perceptron import Feature, Model, ModelError, Perceptron
 from rulelang.learn.backprop.proving import Prover
-from rulelang.learn.encoding import Attribute, find_columns, names_of, read_attribute
+from rulelang.learn.bins import Test
+from rulelang.learn.encoding import Attribute, names_of, read_attributes
 from rulelang.learn.progress import Progress, Remark, silent
-from rulelang.learn.writing import Test, Writer, joined, rule_base
+from rulelang.learn.writing import Writer, joined, rule_base
 from rulelang.network.machine import Column
 from rulelang.rulebase import RuleBase
-from rulelang.scoring import columns_of
+from rulelang.scoring import columns_of, find_columns
 from rulelang.syntax import tree
 
 SECONDS = 15.0
@@ -88,8 +89,9 @@ def _columns(table: Any, ignore: Collection[str]) -> list[Attribute]:
     if not columns.rows:
         raise CaseError("the table has no rows")
     ignored = find_columns(ignore, columns.headers)
-    kept = (i for i in range(len(columns.headers)) if i not in ignored.values())
-    return [read_attribute(columns, i) for i in kept]
+    kept = [i for i in range(len(columns.headers)) if i not in ignored.values()]
+    # The network was trained by another library, which reads 00501 as 501 and NA as a gap.
+    return read_attributes(columns, kept, verbatim=False)
 
 
 def _fit(

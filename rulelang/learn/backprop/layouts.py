@@ -10,9 +10,10 @@ import numpy as np
 from rulelang.domains import show
 from rulelang.errors import counted, listing
 from rulelang.learn.backprop.perceptron import Model, ModelError, Slot, is_blank
-from rulelang.learn.encoding import Attribute, find_columns
+from rulelang.learn.encoding import Attribute
 from rulelang.network.headers import locate
 from rulelang.network.machine import Column
+from rulelang.scoring import find_columns
 from rulelang.spelling import fold
 
 _MOST_NUMERIC_CATEGORIES = 50

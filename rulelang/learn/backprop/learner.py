@@ -11,12 +11,12 @@ from rulelang.learn.backprop.conditions import Decisions, Inputs, decisions_of, 
 from rulelang.learn.backprop.hardening import harden
 from rulelang.learn.backprop.training import Stack, train
 from rulelang.learn.backprop.wording import Wording
-from rulelang.learn.encoding import MOST_CLASSES, Dataset, encode, find_columns, names_of
+from rulelang.learn.encoding import MOST_CLASSES, names_of
+from rulelang.learn.examples import Examples, examples_of, remark_on_unpredicted, resample
 from rulelang.learn.progress import Progress, Remark, part, silent
 from rulelang.learn.writing import rule_base
-from rulelang.network.machine import Column
 from rulelang.rulebase import RuleBase
-from rulelang.scoring import columns_of, score
+from rulelang.scoring import columns_of, find_columns, score
 
 MOST_HIDDEN = 256
 _MOST_ROWS = 200_000
@@ -30,6 +30,9 @@ def bp(
     target: str | Sequence[str],
     hidden: int | None = None,
     *,
+    weight: str | None = None,
+    balanced: bool = False,
+    special: Mapping[str, Collection[float]] | None = None,
     ignore: Collection[str] = (),
     costs: Mapping[str, float] | None = None,
     defaults: bool = True,
@@ -39,8 +42,17 @@ def bp(
 ) -> RuleBase:
     """Train a network by backpropagation, and return it as rules: one for each unit.
 
-    `hidden` is the most hidden units to use, and `costs` become the inputs' `cost=`. A column with
-    empty cells gets its median or commonest value as `default=`, unless `defaults` is false.
+    Args:
+        table: A path, a dict of columns or a data frame.
+        target: The column to learn, or several.
+        hidden: The most hidden units to use.
+        costs: For each input, the `cost=` to write.
+        defaults: Whether a column with empty cells gets its median or commonest value as `default=`.
+
+    The other arguments are those of `learn.itrule`.
+
+    Returns:
+        The rules, loaded from their own text.
     """
     targets = names_of(target)
     if not targets:
@@ -48,29 +60,38 @@ def bp(
     if hidden is not None and not 0 <= hidden <= MOST_HIDDEN:
         raise RulelangError(f"hidden must be from 0 to {MOST_HIDDEN}, not {hidden}")
     columns = columns_of(table, targets)
-    data = encode(columns, targets, ignore, remark)
+    data = examples_of(
+        columns, targets, ignore, remark, weight=weight, balanced=balanced, special=special
+    )
     prices = _prices(costs or {}, columns.headers)
     random = np.random.default_rng(seed)
-    inputs, decisions = _examples(data, random, remark)
+    inputs, decisions = _training_rows(data, remark)
     if hidden is None:
         hidden = min(10 + 2 * len(decisions.wanted), 48)
     soft, annealed = train(
         inputs.truth, decisions.wanted, hidden, random, part(progress, 0, _TRAINING_SHARE)
     )
     index, steps = harden(annealed, inputs.truth, decisions, part(progress, _TRAINING_SHARE, 1))
-    heading = [
-        f"Learned by backpropagation from {counted(min(data.rows, len(inputs.truth)), 'row')}."
-    ]
+    rows = counted(min(data.rows, len(inputs.truth)), "row")
+    heading = [f"Learned by backpropagation from {rows}.", *data.notes]
     rules = rule_base(
         heading, *Wording(steps, data, inputs, decisions).paragraphs(prices, defaults)
     )
     if remark is not silent:
-        after = score(rules, columns)["outputs"]
-        for name, before in _accuracies(soft, index, inputs, decisions, data).items():
+        scores = score(rules, columns, weight=weight)["outputs"]
+        for each, before in zip(
+            data.targets, _accuracies(soft, index, inputs, decisions), strict=True
+        ):
+            after = scores[each.name]
+            # On balanced rows the network's accuracy is not comparable with that on the table.
+            stages = f"{before:.1%} before hardening, {after['accuracy']:.1%} after"
             remark(
-                f"{name}: accuracy on this table {before:.1%} before hardening,"
-                f" {after[name]['accuracy']:.1%} after"
+                f"{each.name}: accuracy on this table"
+                f" {format(after['accuracy'], '.1%') if balanced else stages};"
+                f" the commonest class alone gets {after['baseline']['accuracy']:.1%}"
             )
+            predicted = {answer for row in after["confusion"].values() for answer in row}
+            remark_on_unpredicted(each, predicted, remark)
         if defaults and (filled := [name for name in rules.inputs if name in inputs.defaults]):
             remark(f"a default stands in for the empty cells of {listing(filled)}")
     return rules
@@ -84,26 +105,26 @@ def _prices(costs: Mapping[str, float], headers: Sequence[str]) -> dict[str, flo
     return {headers[positions[name]].strip(): cost for name, cost in costs.items()}
 
 
-def _examples(
-    data: Dataset, random: np.random.Generator, remark: Remark
-) -> tuple[Inputs, Decisions]:
+def _training_rows(data: Examples, remark: Remark) -> tuple[Inputs, Decisions]:
+    """The network's inputs and outputs, with each row repeated in proportion to its weight."""
     if (classes := sum(len(target.values or ()) for target in data.targets)) > MOST_CLASSES:
         raise CaseError(f"there are {classes:,} classes to learn; the most is {MOST_CLASSES}")
-    rows: Column | slice = slice(None)
     most = min(_MOST_ROWS, _MOST_CELLS // max(1, len(data.attributes)))
     if data.rows > most:
-        rows = np.sort(random.choice(data.rows, most, replace=False))
         remark(f"training on {most:,} of the {data.rows:,} rows, drawn at random")
-    elif data.rows < (fewest := _FEWEST_FOR_TRUTH_TABLE if _is_truth_table(data) else _FEWEST_ROWS):
-        # So few rows could pay for no rule at all, so each counts several times.
-        rows = np.tile(np.arange(data.rows), round(fewest / data.rows))
-    inputs, decisions = inputs_of(data, rows), decisions_of(data)
+    drawn = data.take(resample(data.weights, min(data.rows, most)))
+    inputs, decisions = inputs_of(drawn), decisions_of(drawn)
     if not inputs.tests:
         raise CaseError("the table has no column to learn from")
-    return inputs, decisions._replace(wanted=decisions.wanted[:, rows])
+    # A very small table could pay for no rule at all, so each of its rows counts several times.
+    fewest = _FEWEST_FOR_TRUTH_TABLE if _is_truth_table(data) else _FEWEST_ROWS
+    if (copies := round(fewest / data.rows)) > 1:
+        inputs = inputs._replace(truth=np.tile(inputs.truth, (copies, 1)))
+        decisions = decisions._replace(wanted=np.tile(decisions.wanted, copies))
+    return inputs, decisions
 
 
-def _is_truth_table(data: Dataset) -> bool:
+def _is_truth_table(data: Examples) -> bool:
     """Whether every combination of a few values occurs, with one answer: then nothing is noise."""
     if data.rows >= _FEWEST_FOR_TRUTH_TABLE:
         return False
@@ -114,13 +135,11 @@ def _is_truth_table(data: Dataset) -> bool:
     return max(sizes, default=0) <= 4 and distinct == {math.prod(sizes)}
 
 
-def _accuracies(
-    stack: Stack, index: int, inputs: Inputs, decisions: Decisions, data: Dataset
-) -> dict[str, float]:
-    """Of a network that still has its sigmoids and real weights."""
+def _accuracies(stack: Stack, index: int, inputs: Inputs, decisions: Decisions) -> list[float]:
+    """Each target's accuracy under a network that still has its sigmoids and real weights."""
     *_, odds = stack.like(stack.flat[index : index + 1]).forward(inputs.truth, 0)
     errors = decisions.wrong(odds[0] > 0).sum(axis=1)
-    return {
-        target.name: 1 - wrong / max(1, np.count_nonzero(decisions.wanted[link.start]))
-        for target, wrong, link in zip(data.targets, errors, decisions.links(), strict=True)
-    }
+    return [
+        1 - wrong / max(1, np.count_nonzero(decisions.wanted[link.start]))
+        for wrong, link in zip(errors, decisions.links(), strict=True)
+    ]

@@ -14,7 +14,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from rulelang.arithmetic import SAME
+from rulelang.decimals import TOLERANCE
 from rulelang.errors import RulelangError, counted
 from rulelang.learn.writing import at_least
 from rulelang.rulebase import RuleBase, loads
@@ -171,8 +171,9 @@ class Unit:
         """With whole weights, which add up exactly, unless they would be too long to."""
         scale = 1 if self._scale <= _MOST_DECIMAL_SCALE else self._scale
         terms = [(test, gain / scale) for test, gain in zip(tests, self.gains, strict=True) if gain]
-        # `at least` forgives a shortfall of SAME, which must not carry a sum over the level.
-        return at_least(needed / scale * (1 if needed * SAME < 0.5 else 1 + 2 * SAME), terms)
+        # `at least` forgives a rounding error, which must not carry a sum over the level.
+        allowance = 0.0 if needed * TOLERANCE < 0.5 else 2 * TOLERANCE
+        return at_least(needed / scale * (1 + allowance), terms)
 
 
 def _printed(condition: tree.Expression, level: str) -> str:

@@ -1,6 +1,6 @@
 """Writes a hardened network as rules: one for each unit, in whichever form reads best."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from itertools import islice
 from math import gcd
@@ -12,8 +12,10 @@ from rulelang.domains import Value
 from rulelang.learn.backprop.conditions import Decisions, Inputs
 from rulelang.learn.backprop.hardening import Steps
 from rulelang.learn.backprop.unit import minimal_sets
-from rulelang.learn.encoding import Dataset, namer
-from rulelang.learn.writing import Test, Writer, at_least, joined
+from rulelang.learn.bins import Test
+from rulelang.learn.encoding import namer
+from rulelang.learn.examples import Examples
+from rulelang.learn.writing import Writer, at_least, joined
 from rulelang.syntax import tree
 
 _MOST_PLAIN_RULES = 3
@@ -25,7 +27,7 @@ class _Term(NamedTuple):
 
 
 class Wording:
-    def __init__(self, steps: Steps, data: Dataset, inputs: Inputs, decisions: Decisions) -> None:
+    def __init__(self, steps: Steps, data: Examples, inputs: Inputs, decisions: Decisions) -> None:
         self._data, self._inputs, self._decisions = data, inputs, decisions
         self._attributes = {each.name: each for each in data.attributes}
         self._weights, self._needed = steps.weights.astype(int), steps.needed.astype(int)
@@ -115,23 +117,34 @@ class Wording:
         return at_least(-(-needed // divisor), sorted(reduced, key=lambda term: -term[1]))
 
     def _terms(self, unit: int) -> tuple[list[_Term], int]:
-        """With every weight positive: what counts against is tested the other way round."""
+        """The unit's terms and threshold. A negative weight becomes one for the opposite test."""
         terms, needed = [], int(self._needed[unit])
         by_value: dict[str, dict[object, int]] = defaultdict(dict)
+        by_code: Counter[Test] = Counter()
         for signal in np.flatnonzero(self._weights[unit]).tolist():
             weight = int(self._weights[unit, signal])
-            test = self._inputs.tests[signal] if signal < self._first_hidden else None
-            if test and test.operator == "=":
-                by_value[test.name][test.operand] = weight
-                continue
             condition: tree.Expression
-            if test:
-                opposite = test._replace(operator="<" if test.operator == ">=" else "known")
-                condition = self._writer.test(test if weight > 0 else opposite)
-            else:
+            if signal >= self._first_hidden:
                 condition = tree.Name(self._names[signal - self._first_hidden])
                 condition = condition if weight > 0 else tree.Prefix("not", condition)
+            elif (test := self._inputs.tests[signal]) in self._inputs.below:
+                condition = self._writer.test(test if weight > 0 else self._inputs.below[test])
+                # Special codes pass neither side of a threshold, so they get its weight separately.
+                for code in self._attributes[test.name].special:
+                    by_code[Test(test.name, "=", code)] -= min(weight, 0)
+            elif test.operand is None:
+                condition = self._writer.test(test if weight > 0 else test.opposite())
+            elif self._attributes[test.name].numeric:
+                by_code[test] += weight
+                continue
+            else:
+                by_value[test.name][test.operand] = weight
+                continue
             terms.append(_Term(condition, abs(weight)))
+            needed -= min(weight, 0)
+        for test, weight in by_code.items():
+            condition = self._writer.test(test if weight > 0 else test.opposite())
+            terms += [_Term(condition, abs(weight))] if weight else []
             needed -= min(weight, 0)
         for name, weights in by_value.items():
             attribute = self._attributes[name]

@@ -1,4 +1,12 @@
-"""Fits rules that each add a weight to one class's score: penalised likelihood, by Newton."""
+"""Fits the weights of rules, each of which adds its weight to one class's score.
+
+This is multinomial logistic regression with a ridge penalty, solved by Newton's method. Here a
+bias alone is fitted to three cases of class 1 and one of class 0, so it comes to about ln 3:
+
+>>> problem = Problem(np.array([0, 1]), np.array([1.0, 3.0]), np.zeros((2, 1)), lambda _: 1.0)
+>>> start(problem, [Term((), 1)], ridge=1e-6).weights.round(1).tolist()
+[1.0]
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,14 +17,16 @@ import numpy as np
 
 from rulelang.network.machine import Column
 
+GRADED_PENALTY = 0.15
+"""A ramp's weight spans a wide range of its input, so it is expected to be larger."""
 _MOST_STEPS = 25
 _CLOSE_ENOUGH = 0.02
 
 
-class Clause(NamedTuple):
-    """A rule: a conjunction of the vocabulary's words, and its class. With none it is a bias."""
+class Term(NamedTuple):
+    """A rule: the numbers of the features that it tests, and its class. With none it is a bias."""
 
-    words: tuple[int, ...]
+    tests: tuple[int, ...]
     value: int
 
 
@@ -25,23 +35,25 @@ class Problem:
     """Of two classes only the second has rules, as a negative weight speaks for the first."""
 
     labels: Column
+    row_weights: Column
     offsets: Column
     """The scores that the rules add to, a row for each class."""
-    column: Callable[[Clause], Column]
-    cost: Callable[[Clause], float]
+    column: Callable[[Term], Column]
+    cost: Callable[[Term], float] = lambda _: 0.0
     """The nats that a rule must save to be worth reading."""
-    stiffness: Callable[[Clause], float]
-    """The rule's share of the ridge penalty."""
-    row_weight: float = 1.0
+    penalty: Callable[[Term], float] = lambda _: 1.0
+    """The factor on the ridge penalty for the rule's weight."""
+    sign: Callable[[Term], int] = lambda _: 0
+    """The sign that the rule's weight must have, or 0 for either."""
 
     @property
     def values(self) -> range:
         return range(len(self.offsets) == 2, len(self.offsets))
 
-    def columns(self, clauses: Sequence[Clause]) -> Column:
-        columns = np.empty((len(clauses), len(self.labels)), "f4")
-        for row, clause in zip(columns, clauses, strict=True):
-            row[:] = self.column(clause)
+    def columns(self, terms: Sequence[Term]) -> Column:
+        columns = np.empty((len(terms), len(self.labels)), "f4")
+        for row, term in zip(columns, terms, strict=True):
+            row[:] = self.column(term)
         return columns
 
 
@@ -51,57 +63,56 @@ class Fit:
     def __init__(
         self,
         problem: Problem,
-        clauses: Sequence[Clause],
+        terms: Sequence[Term],
         columns: Column,
         weights: Column,
         ridge: float,
     ) -> None:
-        self.problem, self.clauses, self.columns = problem, list(clauses), columns
+        self.problem, self.terms, self.columns = problem, list(terms), columns
         self.weights, self.ridge = weights, ridge
-        self.values = np.array([clause.value for clause in clauses], np.intp)
-        self.penalties = ridge * np.array([problem.stiffness(clause) for clause in clauses])
-        by_class = np.zeros((len(problem.offsets), len(clauses)), "f4")
-        by_class[self.values, np.arange(len(clauses))] = weights
+        self.values = np.array([term.value for term in terms], np.intp)
+        self.penalties = ridge * np.array([problem.penalty(term) for term in terms])
+        by_class = np.zeros((len(problem.offsets), len(terms)), "f4")
+        by_class[self.values, np.arange(len(terms))] = weights
         scores = by_class @ columns + problem.offsets
         scores -= scores.max(axis=0)
         self._actual = problem.labels * scores.shape[1] + np.arange(scores.shape[1])
         self.beliefs = np.exp(np.maximum(scores, -25))
         totals = self.beliefs.sum(axis=0)
         self.beliefs /= totals
-        surprise = (np.log(totals) - scores.take(self._actual)).sum(dtype=np.float64)
-        self.loss = float(problem.row_weight * surprise + self.penalties @ weights**2 / 2)
+        surprise = (np.log(totals) - scores.take(self._actual)) @ problem.row_weights
+        self.loss = float(surprise + self.penalties @ weights**2 / 2)
 
     @property
-    def rules(self) -> list[Clause]:
-        return [clause for clause in self.clauses if clause.words]
+    def rules(self) -> list[Term]:
+        return [term for term in self.terms if term.tests]
 
     @property
     def noise(self) -> float:
         """The share of the classes' information that the rules leave unexplained."""
-        counts = np.bincount(self.problem.labels)
-        ignorance = counts @ np.log(counts.sum() / np.maximum(counts, 1))
-        return min(1.0, self.loss / max(float(ignorance), 1e-9))
+        counts = np.bincount(self.problem.labels, self.problem.row_weights)
+        entropy = counts @ np.log(counts.sum() / np.maximum(counts, 1e-9))
+        return min(1.0, self.loss / max(float(entropy), 1e-9))
 
-    @cached_property
-    def length(self) -> float:
-        """The description length of the rules, and of the classes given them."""
-        return self.loss + sum(map(self.problem.cost, self.rules))
+    def length(self, leniency: float) -> float:
+        """The description length: the loss, and this share of what the rules cost."""
+        return self.loss + leniency * sum(map(self.problem.cost, self.rules))
 
     @cached_property
     def residuals(self) -> Column:
         residuals = -self.beliefs
         residuals.ravel()[self._actual] += 1
-        return residuals * np.float32(self.problem.row_weight)  # type: ignore[no-any-return]
+        return residuals * self.problem.row_weights.astype("f4")  # type: ignore[no-any-return]
 
     @cached_property
     def variances(self) -> Column:
-        return self.beliefs * (1 - self.beliefs) * np.float32(self.problem.row_weight)  # type: ignore[no-any-return]
+        return self.beliefs * (1 - self.beliefs) * self.problem.row_weights.astype("f4")  # type: ignore[no-any-return]
 
     @cached_property
     def covariance(self) -> Column:
-        """Of the weights: the inverse of the loss's curvature."""
+        """The weights' covariance, which is the inverse of the loss's curvature."""
         curvature = self.curvature(self.columns, self.values, self.columns, self.values)
-        # Single precision leaves the curvature of two like rules a little short of positive.
+        # In single precision two similar rules can make the matrix singular, so pad its diagonal.
         return np.linalg.inv(curvature + np.diag(self.penalties + 1e-5 * curvature.diagonal()))
 
     def slopes(self, columns: Column, values: Column) -> Column:
@@ -111,17 +122,18 @@ class Fit:
         """Second derivatives between two sets of columns, each with its classes."""
         if len(self.beliefs) == 2:
             return (left @ (right * self.variances[1]).T).astype(np.float64)  # type: ignore[no-any-return]
-        weighted = left * self.beliefs[lefts]
+        scaled = self.beliefs * np.sqrt(self.problem.row_weights, dtype="f4")
+        weighted = left * scaled[lefts]
         # NumPy multiplies a matrix by its own transpose in half the time.
-        between = weighted @ (weighted if left is right else right * self.beliefs[rights]).T
-        between = -self.problem.row_weight * between.astype(np.float64)
+        between = weighted @ (weighted if left is right else right * scaled[rights]).T
+        between = -between.astype(np.float64)
         for value in set(lefts.tolist()) & set(rights.tolist()):
             a, b = lefts == value, rights == value
             between[np.ix_(a, b)] = left[a] @ (right[b] * self.variances[value]).T
         return between  # type: ignore[no-any-return]
 
     def moved(self, weights: Column, ridge: float | None = None) -> "Fit":
-        return Fit(self.problem, self.clauses, self.columns, weights, ridge or self.ridge)
+        return Fit(self.problem, self.terms, self.columns, weights, ridge or self.ridge)
 
     @cached_property
     def gradient(self) -> Column:
@@ -129,7 +141,7 @@ class Fit:
         return self.slopes(self.columns, self.values) - self.penalties * self.weights  # type: ignore[no-any-return]
 
     def optimised(self, covariance: Column | None = None) -> "Fit":
-        """A covariance costs as much as many steps, so one is kept up to date by BFGS."""
+        """The fit with the best weights. BFGS updates the covariance, which is costly to compute."""
         fit, inverse = self, self.covariance if covariance is None else covariance
         for _ in range(_MOST_STEPS):
             step = inverse @ fit.gradient
@@ -148,28 +160,25 @@ class Fit:
             fit = better
         return fit
 
-    def adding(self, clauses: Sequence[Clause], columns: Column) -> "Fit":
-        weights = np.append(self.weights, np.zeros(len(clauses)))
+    def adding(self, terms: Sequence[Term], columns: Column) -> "Fit":
+        weights = np.append(self.weights, np.zeros(len(terms)))
         stacked = np.vstack([self.columns, columns])
-        return Fit(
-            self.problem, [*self.clauses, *clauses], stacked, weights, self.ridge
-        ).optimised()
+        return Fit(self.problem, [*self.terms, *terms], stacked, weights, self.ridge).optimised()
 
-    def without(self, index: int) -> "Fit":
-        """The other weights make up for the rule as far as they can."""
-        kept = np.arange(len(self.clauses)) != index
-        shared = self.covariance[index, kept]
-        shift = shared / self.covariance[index, index]
-        clauses = self.clauses[:index] + self.clauses[index + 1 :]
-        weights = self.weights[kept] - shift * self.weights[index]
-        fit = Fit(self.problem, clauses, self.columns[kept], weights, self.ridge)
-        return fit.optimised(self.covariance[np.ix_(kept, kept)] - np.outer(shift, shared))
+    def keeping(self, kept: Column, weights: Column, covariance: Column) -> "Fit":
+        """The fit of only the `kept` terms, started from estimates for all the terms."""
+        terms = [term for term, stays in zip(self.terms, kept, strict=True) if stays]
+        fit = Fit(self.problem, terms, self.columns[kept], weights[kept], self.ridge)
+        return fit.optimised(covariance[np.ix_(kept, kept)])
 
     def savings(self) -> Column:
         """About how much the loss would rise without each rule."""
         return self.weights**2 / (2 * self.covariance.diagonal())  # type: ignore[no-any-return]
 
 
-def start(problem: Problem, clauses: Sequence[Clause], ridge: float) -> Fit:
-    columns, weights = problem.columns(clauses), np.zeros(len(clauses))
-    return Fit(problem, clauses, columns, weights, ridge).optimised()
+def start(
+    problem: Problem, terms: Sequence[Term], ridge: float, weights: Column | None = None
+) -> Fit:
+    """Fit these terms, starting from `weights` or from 0."""
+    weights = np.zeros(len(terms)) if weights is None else weights
+    return Fit(problem, terms, problem.columns(terms), weights, ridge).optimised()

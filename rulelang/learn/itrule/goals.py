@@ -1,7 +1,7 @@
-"""What is to be inferred from what, and the form of the answer."""
+"""The columns that ITRULE concludes, the columns that it may test, and the models that it makes."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -9,16 +9,14 @@ import numpy as np
 
 from rulelang.domains import Value, show
 from rulelang.errors import CaseError
-from rulelang.learn.encoding import (
-    MISSING_CODE,
-    MOST_CLASSES,
-    Attribute,
-    Dataset,
-    namer,
-)
+from rulelang.learn.bins import Test
+from rulelang.learn.cells import MISSING_CODE
+from rulelang.learn.encoding import MOST_CLASSES, Attribute, namer
+from rulelang.learn.examples import Examples
 from rulelang.learn.progress import Remark
 from rulelang.learn.thresholds import even_cuts
-from rulelang.learn.writing import Test, significant
+from rulelang.learn.writing import significant
+from rulelang.network.machine import Column
 
 DIGITS = 4
 _MOST_INFERRED_VALUES = 50
@@ -44,20 +42,21 @@ class Limits(NamedTuple):
     conditions: int
 
 
-class Use(NamedTuple):
-    """How the default learner's effort suits what the rules are for."""
+class Effort(NamedTuple):
+    """The default learner's settings, which differ between one target and many goals."""
 
     test_worth: float
     """The nats a row that each test must save, beside those that name it."""
     stand_in_worth: float
+    """The same for a rule that only has a backup."""
     skew: float
     """How strongly cases are expected to lean to few known inputs."""
-    rows: int | None
-    """Each goal is learned from a sample of at most this many."""
+    hidden_rows: int
+    """The number of rows with hidden cells to which the backups are fitted."""
 
 
-ONE_TARGET = Use(test_worth=0.0002, stand_in_worth=0.002, skew=1, rows=None)
-ANY_GOAL = Use(test_worth=0.003, stand_in_worth=0.0005, skew=2, rows=4000)
+ONE_TARGET = Effort(test_worth=0.0002, stand_in_worth=0.002, skew=1, hidden_rows=6000)
+ANY_GOAL = Effort(test_worth=0.003, stand_in_worth=0.0005, skew=2, hidden_rows=6000)
 
 
 class LearnedRule(NamedTuple):
@@ -65,6 +64,7 @@ class LearnedRule(NamedTuple):
     value: Value
     options: dict[str, float]
     worth: float
+    """How much the rule matters, beside the model's others."""
 
 
 @dataclass(frozen=True)
@@ -77,12 +77,19 @@ class Model:
     overlap: float = 0.0
 
 
-def goals_of(data: Dataset, top: bool, remark: Remark) -> list[Goal]:
+def goals_of(data: Examples, top: bool, remark: Remark) -> list[Goal]:
     """The target; or with none, each attribute from all the others."""
     for target in data.targets:
         return [
-            Goal(target, tuple(map(_few_numbers_as_values if top else _ticks, data.attributes)))
+            Goal(
+                target,
+                tuple(
+                    map(_few_numbers_as_values if top else _with_unticked_value, data.attributes)
+                ),
+            )
         ]
+    if any(each.special for each in data.attributes):
+        raise CaseError("special codes need a target")
     if len(data.attributes) < 2:
         raise CaseError("with no target, learning needs at least two columns that vary")
     attributes, goals = [_few_numbers_as_values(each) for each in data.attributes], []
@@ -101,16 +108,16 @@ def goals_of(data: Dataset, top: bool, remark: Remark) -> list[Goal]:
     return goals
 
 
-def _ticks(attribute: Attribute) -> Attribute:
+def _with_unticked_value(attribute: Attribute) -> Attribute:
     """In a column that holds one mark or nothing, an empty cell is the other answer, not a gap."""
     known = attribute.known
     marks = attribute.data[known]
-    if marks.min() < marks.max() or (attribute.numeric and marks[0] != 1):
+    if marks.min() < marks.max() or attribute.special or (attribute.numeric and marks[0] != 1):
         return attribute
     if attribute.numeric:
-        return Attribute(attribute.name, known.astype(np.float64), None, 0.0)
+        return replace(attribute, data=known.astype(np.float64), default=0.0)
     if (named := attribute.as_category()).values == (True,):
-        return Attribute(attribute.name, known.astype(np.intp), (False, True), False)
+        return replace(attribute, data=known.astype(np.intp), values=(False, True), default=False)
     return named.with_empty_value()
 
 
@@ -130,9 +137,9 @@ def _banded(number: Attribute, others: tuple[Attribute, ...], unused: Callable[[
     )
 
 
-def priors_of(classes: Attribute) -> list[float]:
+def priors_of(classes: Attribute, weights: Column | None = None) -> list[float]:
     """Frequencies to four digits; the commonest value takes what the others leave."""
-    counts = classes.counts()
+    counts = classes.counts(weights)
     total = counts.sum()
     priors = [significant(count / total, DIGITS) for count in counts]
     priors[int(counts.argmax())] += 1 - sum(priors)

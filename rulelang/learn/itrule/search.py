@@ -1,108 +1,113 @@
-"""Beam search for the rules that might add most to those already chosen."""
+"""Beam search for the rules that might add most to those already chosen.
+
+A rule is judged by the score test: with g the loss's slope along its column and h the curvature,
+it saves about g² / 2h. These figures only make a shortlist, which `selection` then tests exactly.
+"""
 
 import numpy as np
 
-from rulelang.learn.itrule.fitting import Clause, Fit
-from rulelang.learn.itrule.vocabulary import Vocabulary
+from rulelang.learn.itrule.features import Features
+from rulelang.learn.itrule.fitting import GRADED_PENALTY, Fit, Term
 from rulelang.network.machine import Column
 
 _BEAM = 10
 _REFINED = 24
-_PARENTS_AT_ONCE = 16
+_MOST_PARENTS = 100
+_CELLS_AT_ONCE = 400_000
 
 
-def candidates(vocabulary: Vocabulary, fit: Fit, longest: int, price: Column) -> list[Clause]:
-    """New rules of up to `longest` words, and the chosen ones with a word more, fewer or changed.
+class Search:
+    """Proposes rules. `prices` are the nats that each feature adds to the cost of a rule."""
 
-    `price` is what each word adds to the cost of a rule.
-    """
-    values = fit.problem.values
-    found = _graded(vocabulary, fit)
-    beam = [Clause((), value) for value in values]
-    width = max(2, _BEAM // len(values))
-    for depth in range(longest if vocabulary.crisp else 0):
-        count = 2 * width if depth == 0 else max(2, width // 3)
-        extensions = _extensions(vocabulary, fit, beam, price, count)
-        ranked = sorted(extensions, key=extensions.__getitem__, reverse=True)
-        by_value = [[each for each in ranked if each.value == value] for value in values]
-        found += [clause for each in by_value for clause in each[: 2 * width]]
-        beam = [clause for each in by_value for clause in each[:width]]
-    chosen = [each for each in fit.rules if each.words[0] < vocabulary.crisp]
-    shorter = [
-        Clause(words[:i] + words[i + 1 :], value)
-        for words, value in chosen
-        for i in range(len(words) if len(words) > 1 else 0)
-    ]
-    parents = [each for each in dict.fromkeys(chosen + shorter) if len(each.words) < longest]
-    refined = _extensions(vocabulary, fit, parents, price, 2)
-    found += shorter + sorted(refined, key=refined.__getitem__, reverse=True)[:_REFINED]
-    present, rarer = set(fit.clauses), vocabulary.rarer
-    found = [
-        Clause((rarer.get(words[0], words[0]),) if len(words) == 1 else words, value)
-        for words, value in found
-    ]
-    return [clause for clause in dict.fromkeys(found) if clause not in present]
+    def __init__(self, features: Features, prices: Column) -> None:
+        self._features, self._prices, self._turn = features, prices, 0
+        # Neighbouring thresholds gain alike, so only the best of each such family is proposed.
+        families: dict[tuple[str, str], list[int]] = {}
+        for index, feature in enumerate(features):
+            families.setdefault(feature.test[:2], []).append(index)
+        width = max(map(len, families.values()))
+        self._families = np.array(
+            [each + each[:1] * (width - len(each)) for each in families.values()]
+        )
 
+    def candidates(self, fit: Fit, longest: int, leniency: float) -> list[Term]:
+        """New rules of up to `longest` tests, and chosen ones with a test added, cut or changed."""
+        values, found = fit.problem.values, []
+        beam, width = [Term((), value) for value in values], max(2, _BEAM // len(values))
+        for depth in range(longest):
+            count = 3 * width if depth == 0 else max(2, width // 3)
+            ranked = self._extensions(fit, beam, count, leniency)
+            by_value = [[each for each in ranked if each.value == value] for value in values]
+            found += [term for each in by_value for term in each[: (2 if depth else 3) * width]]
+            joinable = (
+                [t for t in each if not self._features.signs[t.tests[0]]] for each in by_value
+            )
+            beam = [term for each in joinable for term in each[:width]]
+        shorter = [
+            Term(tests[:i] + tests[i + 1 :], value)
+            for tests, value in fit.rules
+            for i in range(len(tests) if len(tests) > 1 else 0)
+        ]
+        parents = [each for each in dict.fromkeys(fit.rules + shorter) if len(each.tests) < longest]
+        if len(parents) > _MOST_PARENTS:
+            stride, self._turn = -(-len(parents) // _MOST_PARENTS), self._turn + 1
+            parents = parents[self._turn % stride :: stride]
+            shorter = shorter[self._turn % stride :: stride]
+        found += shorter + self._extensions(fit, parents, 2, leniency)[: _REFINED + 2 * len(values)]
+        present = set(fit.terms)
+        return [term for term in dict.fromkeys(map(self._plainer, found)) if term not in present]
 
-def _extensions(
-    vocabulary: Vocabulary, fit: Fit, parents: list[Clause], price: Column, count: int
-) -> dict[Clause, float]:
-    """The best few ways to add a word to each parent, with the nats that each might save."""
-    found: dict[Clause, float] = {}
-    present, crisp = set(fit.clauses), vocabulary.crisp
-    for first in range(0, len(parents), _PARENTS_AT_ONCE):
-        batch = parents[first : first + _PARENTS_AT_ONCE]
-        weights = np.empty((2, len(batch), vocabulary.rows), "f4")
-        for i, (words, value) in enumerate(batch):
-            inside = vocabulary.conjunction(words)
-            np.multiply(inside, fit.residuals[value], out=weights[0, i])
-            np.multiply(inside, fit.variances[value], out=weights[1, i])
-        totals = vocabulary.totals(weights.reshape(2 * len(batch), -1)).reshape(2, len(batch), -1)
-        for parent, slope, spread, within in zip(
-            batch, totals[0], totals[1], weights[1].sum(axis=1), strict=True
-        ):
-            # What a new rule shares with its parent, or else with the bias, is already fitted.
-            whole = within if parent in present else fit.variances[parent.value].sum()
-            novel = np.maximum(spread * (1 - spread / (whole + 1e-9)), 0)
-            gains = slope**2 / (2 * (novel + fit.ridge)) - price[:crisp]
-            # Of a test and its opposite, which gain alike, the rarer makes the plainer rule.
-            gains -= 0.01 * spread / (whole + 1e-9)
-            gains[spread >= within * (1 - 1e-5)] = -np.inf
-            for word in parent.words:
-                gains[_clashing(vocabulary, word)] = -np.inf
-            best = greatest(gains, 8 * count)
-            # Neighbouring thresholds gain alike; two for each attribute leave room for others.
-            attributes = vocabulary.attribute_of[best]
-            earlier = np.tril(attributes[:, None] == attributes, -1).sum(axis=1)
-            for word in best[(earlier < 2) & np.isfinite(gains[best])][:count].tolist():
-                clause = Clause(tuple(sorted((*parent.words, word))), parent.value)
-                found[clause] = float(gains[word] - price[list(parent.words)].sum())
-    return found
+    def _plainer(self, term: Term) -> Term:
+        """A lone test and its opposite make the same rule, so prefer the rarer, or the rising ramp."""
+        if len(term.tests) > 1:
+            return term
+        feature = self._features[term.tests[0]]
+        is_plain = feature.test.operator == "up" if feature.graded else feature.rate <= 0.5
+        opposite = None if is_plain else self._features.opposite(term.tests[0])
+        return term if opposite is None else Term((opposite,), term.value)
 
+    def _extensions(self, fit: Fit, parents: list[Term], count: int, leniency: float) -> list[Term]:
+        """The best `count` ways to add a test to each parent, the most promising first."""
+        found: dict[Term, float] = {}
+        prices, step = leniency * self._prices, max(8, _CELLS_AT_ONCE // len(self._features.rows))
+        for first in range(0, len(parents), step):
+            batch = parents[first : first + step]
+            gains = (self._gains(fit, batch) - prices)[:, self._families]
+            members, gains = gains.argmax(axis=2), gains.max(axis=2)
+            best = np.argsort(-gains, axis=1, kind="stable")[:, :count]
+            added = self._families[best, np.take_along_axis(members, best, 1)].tolist()
+            for (tests, value), indices, savings in zip(
+                batch, added, np.take_along_axis(gains, best, 1).tolist(), strict=True
+            ):
+                paid = sum(prices[index] for index in tests)
+                for index, saving in zip(indices, savings, strict=True):
+                    if saving > -np.inf:
+                        found[Term(tuple(sorted((*tests, index))), value)] = saving - paid
+        return sorted(found, key=found.__getitem__, reverse=True)
 
-def greatest(gains: Column, count: int) -> Column:
-    """The places of so many, in falling order; of equals, the first."""
-    least = np.partition(gains, -count)[-count] if count < len(gains) else -np.inf
-    places = np.flatnonzero(gains >= least)
-    return places[np.argsort(-gains[places], kind="stable")[:count]]
-
-
-def _clashing(vocabulary: Vocabulary, word: int) -> Column:
-    """A rule tests an attribute once, or a number from both sides: its words alternate sides."""
-    attribute = vocabulary.attribute_of[word]
-    same = np.flatnonzero(vocabulary.attribute_of[: vocabulary.crisp] == attribute)
-    return same[(same - word) % 2 == 0] if vocabulary.attributes[attribute].numeric else same
-
-
-def _graded(vocabulary: Vocabulary, fit: Fit) -> list[Clause]:
-    graded, values = vocabulary.graded, fit.problem.values
-    residuals, variances = fit.residuals[values.start :], fit.variances[values.start :]
-    means = variances @ graded.T
-    novel = variances @ np.square(graded).T - means**2 / variances.sum(axis=1, keepdims=True)
-    gains = (residuals @ graded.T) ** 2 / (np.maximum(novel, 0) + fit.ridge)
-    best = np.argsort(-gains, axis=1, kind="stable")[:, : max(3, 2 * _BEAM // len(values))]
-    return [
-        Clause((vocabulary.crisp + word,), value)
-        for value, words in zip(values, best.tolist(), strict=True)
-        for word in words
-    ]
+    def _gains(self, fit: Fit, parents: list[Term]) -> Column:
+        """For each parent and feature, the nats that their conjunction might save."""
+        features, present = self._features, set(fit.terms)
+        inside = np.array([features.conjunction(parent.tests) for parent in parents])
+        values, count = [parent.value for parent in parents], len(parents)
+        weights = np.concatenate([fit.residuals[values], fit.variances[values] * inside])
+        weights.reshape(2, count, -1)[:] *= inside
+        sums, squares = features.totals(weights)
+        slopes, shared, spreads = sums[:count], sums[count:], squares[count:]
+        within = weights[count:].sum(axis=1, keepdims=True)
+        # What a rule shares with its parent, or else with the bias, has been fitted already.
+        is_present = np.array([[parent in present] for parent in parents])
+        whole = np.where(is_present, within, fit.variances.sum(axis=1)[values, None]) + 1e-9
+        novel = np.maximum(spreads - shared**2 / whole, 0)
+        ridges = fit.ridge * np.where(features.graded, GRADED_PENALTY, 1.0)
+        # A test and its opposite gain alike, and the small last term favours the rarer.
+        gains: Column = slopes**2 / (2 * (novel + ridges)) - 0.01 * shared / whole
+        gains[(shared >= within * (1 - 1e-5)) | (slopes * features.signs < 0)] = -np.inf
+        for row, (tests, _) in zip(gains, parents, strict=True):
+            # Two tests of one input would count as independent while it is missing.
+            for owner in features.owners[list(tests)].tolist():
+                row[features.starts[owner] : features.starts[owner + 1]] = -np.inf
+            # In a conjunction, a test could not keep its direction while other inputs are missing.
+            if tests:
+                row[(features.signs != 0) | (features.signs[tests[0]] != 0)] = -np.inf
+        return gains

@@ -1,97 +1,124 @@
-"""Chooses rules that work together: grows the set, refits it, and prunes by description length."""
+"""Chooses rules that work together, by stepwise selection on their description length.
+
+Each round adds the candidates that save more log-loss than they cost to describe, refits all the
+weights, and drops the rules that no longer pay. Both steps work on a quadratic model of the loss,
+so a round can add and drop many rules for the price of one refit.
+"""
 
 from collections.abc import Callable, Sequence
+from functools import cache, partial
+from typing import NamedTuple
 
 import numpy as np
 
-from rulelang.learn.itrule.fitting import Clause, Fit, Problem, start
-from rulelang.learn.itrule.search import candidates
-from rulelang.learn.itrule.vocabulary import Vocabulary
+from rulelang.learn.itrule.features import Features
+from rulelang.learn.itrule.fitting import GRADED_PENALTY, Fit, Problem, Term, start
+from rulelang.learn.itrule.search import Search
 from rulelang.learn.progress import Progress
 from rulelang.network.machine import Column
 
-# A test costs this share of the nats that name it.
-_FIRST_TEST, _FURTHER_TEST = 0.35, 1.0
+# A rule's first test costs only this share of the nats that it takes to name it.
+_FIRST_TEST = 0.35
 _LENIENCY = 0.5
-
-# A graded test's weight spans its attribute's whole range, so it is expected to be larger.
-_GRADED_STIFFNESS = 0.15
-_BIAS_STIFFNESS = 1e-3
-_SOFTEST, _STIFFEST = 0.02, 8.0
-# Rules are chosen for looking good, so their weights are shrunk harder than they suggest; and at
-# the end harder still, as far as the classes are noise.
-_HARDER, _HARDEST = 1.5, 4.0
-# With rows enough for a floor of this many nats, weak rules show without much leniency.
+_BIAS_PENALTY = 1e-3
+_LEAST_RIDGE, _MOST_RIDGE = 0.02, 8.0
+# Rules are chosen because they look good, so their weights need more shrinking than they suggest.
+# The last fit shrinks by up to the second factor, as far as the classes are noise.
+_SHRINKING, _MOST_SHRINKING = 1.5, 4.0
+# When each test must save this many nats anyway, the rows are many and leniency matters little.
 _AMPLE_FLOOR = 5
 _MOST_ROUNDS = 60
 _LEAST_GAIN = 0.05
 
 
-def choose_rules(
-    vocabulary: Vocabulary,
-    labels: Column,
-    priors: Sequence[float],
-    most: int,
-    longest: int,
-    worth: float,
-    progress: Progress,
-) -> Fit:
-    """Short rules come first, so that a longer one must say something that they cannot."""
-    floor = worth * len(labels)
-    price = _FURTHER_TEST * vocabulary.description + floor
-    discount = (_FURTHER_TEST - _FIRST_TEST) * (vocabulary.description - vocabulary.picking)
+class Budget(NamedTuple):
+    """The most rules and the most conditions that a model may have."""
 
-    def stiffness(clause: Clause) -> float:
-        if not clause.words:
-            return _BIAS_STIFFNESS
-        return _GRADED_STIFFNESS if clause.words[0] >= vocabulary.crisp else 1.0
+    rules: int
+    conditions: float = np.inf
+    free: frozenset[Term] = frozenset()
+    """The rules that do not count."""
 
-    def cost(clause: Clause) -> float:
-        return float(
-            sum(price[word] for word in clause.words) - max(discount[word] for word in clause.words)
-        )
+    def room(self, rules: Sequence[Term]) -> int:
+        """How many rules of one test could be added; negative if the budget is exceeded."""
+        sizes = [len(rule.tests) for rule in rules if rule not in self.free]
+        return int(min(self.rules - len(sizes), self.conditions - sum(sizes)))
+
+
+def problem_of(
+    features: Features, labels: Column, weights: Column, priors: Sequence[float], floor: float
+) -> tuple[Problem, Column]:
+    """The fitting problem, and each feature's price: the nats that name it, plus `floor`."""
+    naming = np.log([len(features.binned) * each.choices for each in features])
+    prices = naming + np.log([each.luck for each in features]) + floor
+
+    @cache
+    def cost(term: Term) -> float:
+        tests = list(term.tests)
+        return float(prices[tests].sum() - (1 - _FIRST_TEST) * naming[tests].max(initial=0))
+
+    @cache
+    def penalty(term: Term) -> float:
+        if not term.tests:
+            return _BIAS_PENALTY
+        return GRADED_PENALTY if features.graded[list(term.tests)].any() else 1.0
+
+    def column(term: Term) -> Column:
+        return features.conjunction(term.tests)
+
+    def sign(term: Term) -> int:
+        return int(features.signs[term.tests[0]]) if term.tests else 0
 
     offsets = np.log(priors).astype("f4")[:, None]
-    problem = Problem(labels, offsets, lambda c: vocabulary.conjunction(c.words), cost, stiffness)
-    fit = start(problem, [Clause((), value) for value in problem.values], 1.0)
-    stages = [(depth, _LENIENCY) for depth in sorted({1, min(2, longest), longest})] + [
-        (longest, 1)
-    ]
+    return Problem(labels, weights, offsets, column, cost, penalty, sign), prices
+
+
+def choose_rules(
+    problem: Problem, search: Search, budget: Budget, longest: int, floor: float, progress: Progress
+) -> Fit:
+    """Short rules come first, so that a longer one must say something that they cannot."""
+    fit = start(problem, [Term((), value) for value in problem.values], 1.0)
+    stages = [(depth, _LENIENCY) for depth in sorted({1, min(2, longest), longest})]
+    stages.append((longest, 1.0))
     strictness = floor / (floor + _AMPLE_FLOOR)
     for done, (depth, leniency) in enumerate(stages):
         progress(done / len(stages))
-
-        def propose(fit: Fit, depth: int = depth, leniency: float = leniency) -> list[Clause]:
-            return candidates(vocabulary, fit, depth, price * leniency)
-
+        propose = partial(search.candidates, longest=depth, leniency=leniency)
         # Rules that only pay together get in while the price is low, and must then pay in full.
-        fit = improve(fit, propose, most, max(leniency, strictness), adapting=True)
+        fit = improve(fit, propose, budget, max(leniency, strictness), adapting=True)
         if depth > 1 or longest == 1:
-            fit = _with_fitting_ridge(prune(fit, most, 1.0))
-    return _with_fitting_ridge(fit, _HARDER + (_HARDEST - _HARDER) * fit.noise**2)
+            fit = _with_best_ridge(prune(fit, budget, 1.0))
+    return _with_best_ridge(fit, _SHRINKING + (_MOST_SHRINKING - _SHRINKING) * fit.noise**2)
 
 
 def improve(
     fit: Fit,
-    propose: Callable[[Fit], list[Clause]],
-    most: int,
+    propose: Callable[[Fit], list[Term]],
+    budget: Budget,
     leniency: float = 1.0,
     adapting: bool = False,
-    fixed: int = 0,
 ) -> Fit:
-    """Add and drop rules while that shortens the description. The first `fixed` always stay."""
-    refused: set[Clause] = set()
+    """Add and drop rules while that shortens the description.
+
+    Args:
+        propose: Gives the candidates for a fit.
+        leniency: The share of its cost that a rule must save.
+        adapting: Whether to choose the ridge again after each round.
+    """
+    refused: set[Term] = set()
     failures = 0
     for _ in range(_MOST_ROUNDS):
-        pool = [clause for clause in propose(fit) if clause not in refused]
-        room = max(1, most - len(fit.rules))
-        at_once = 1 if failures else min(room, 1 + len(fit.clauses) // 4)
-        picked, columns = _best_additions(fit, pool, leniency, at_once)
+        pool = [term for term in propose(fit) if term not in refused]
+        at_once = min(max(2, budget.room(fit.rules)), 1 + len(fit.terms) // 3)
+        picked, columns = _best_additions(fit, pool, leniency, 1 if failures else at_once)
         if not picked:
             break
-        trial = prune(fit.adding(picked, columns), most, leniency, fixed)
-        if _length(trial, leniency) < _length(fit, leniency) - _LEAST_GAIN:
-            fit, failures = _with_fitting_ridge(trial) if adapting else trial, 0
+        trial = prune(fit.adding(picked, columns), budget, leniency)
+        gain = fit.length(leniency) - trial.length(leniency)
+        if gain > _LEAST_GAIN:
+            fit, failures = _with_best_ridge(trial) if adapting else trial, 0
+            if gain < SETTLED * fit.length(leniency) * (len(fit.terms) > BIG):
+                break
         else:
             refused.add(picked[0])
             if (failures := failures + 1) == 3:
@@ -99,36 +126,58 @@ def improve(
     return fit
 
 
-def prune(fit: Fit, most: int, leniency: float, fixed: int = 0) -> Fit:
-    """Drop the rules that do not pay for themselves, and then the weakest of any beyond `most`."""
-    needed: set[Clause] = set()
-    while len(fit.rules) > fixed and len(needed) < 3:
-        costs = [
-            leniency * fit.problem.cost(clause)
-            if clause.words and i >= fixed and clause not in needed
-            else -np.inf
-            for i, clause in enumerate(fit.clauses)
-        ]
-        profits = fit.savings() - costs
-        weakest, crowded = int(profits.argmin()), len(fit.rules) > most
-        if profits[weakest] > 0 and not crowded:
+SETTLED, BIG = 0.003, 30
+
+
+def prune(fit: Fit, budget: Budget, leniency: float) -> Fit:
+    """Drop the rules that have a forbidden sign, that exceed the budget, or that do not pay."""
+    needed: set[Term] = set()
+    at_once = len(fit.terms)
+    while len(needed) < 3:
+        dropped, forced, trial = _without_weakest(fit, budget, leniency, needed, at_once)
+        if not dropped:
             break
-        trial = fit.without(weakest)
-        if crowded or _length(trial, leniency) < _length(fit, leniency):
+        if forced or trial.length(leniency) < fit.length(leniency):
             fit = trial
+        elif len(dropped) > 1:
+            at_once = len(dropped) // 2
         else:
-            needed.add(fit.clauses[weakest])
+            needed.update(dropped)
     return fit
 
 
-def _length(fit: Fit, leniency: float) -> float:
-    return fit.loss + leniency * (fit.length - fit.loss)
+def _without_weakest(
+    fit: Fit, budget: Budget, leniency: float, needed: set[Term], most: int
+) -> tuple[list[Term], bool, Fit]:
+    """Up to `most` rules to drop, whether they have to go, and the fit without them."""
+    weights, covariance, terms = fit.weights, fit.covariance, fit.terms
+    costs = np.array([leniency * fit.problem.cost(term) * (term not in needed) for term in terms])
+    signs = np.array([fit.problem.sign(term) for term in terms])
+    sizes = np.array([len(term.tests) for term in terms])
+    is_free = np.array([term in budget.free for term in terms])
+    kept, dropped, forced = np.ones(len(terms), bool), list[Term](), False
+    while len(dropped) < most and (rules := np.flatnonzero(kept & (sizes > 0))).size:
+        savings = weights[rules] ** 2 / (2 * covariance.diagonal()[rules])
+        is_wrong = weights[rules] * signs[rules] < 0
+        profits = np.where(is_free[rules], np.inf, (savings - costs[rules]) / sizes[rules])
+        profits[is_wrong] = -np.inf
+        must = bool(is_wrong.any()) or budget.room([terms[i] for i in rules]) < 0
+        if (forced and not must) or not (must or profits.min() < 0):
+            break
+        weakest, forced = rules[profits.argmin()], must
+        # The other weights make up for the dropped rule as far as they can.
+        shift = covariance[weakest] / covariance[weakest, weakest]
+        weights = weights - shift * weights[weakest]
+        covariance = covariance - np.outer(shift, covariance[weakest])
+        kept[weakest] = False
+        dropped.append(terms[weakest])
+    return dropped, forced, fit.keeping(kept, weights, covariance) if dropped else fit
 
 
 def _best_additions(
-    fit: Fit, pool: list[Clause], leniency: float, count: int
-) -> tuple[list[Clause], Column]:
-    """By the score test: each candidate's worth once the other weights have adjusted to it."""
+    fit: Fit, pool: list[Term], leniency: float, count: int
+) -> tuple[list[Term], Column]:
+    """Up to `count` candidates and their columns, by what each saves once all weights adjust."""
     problem = fit.problem
     columns, values = problem.columns(pool), np.array([each.value for each in pool], np.intp)
     shared = fit.curvature(columns, values, fit.columns, fit.values)
@@ -136,39 +185,51 @@ def _best_additions(
     slopes = fit.slopes(columns, values)
     slopes -= explained @ fit.gradient
     own = (np.square(columns) @ fit.variances.T)[np.arange(len(pool)), values]
-    penalties = fit.ridge * np.array([problem.stiffness(each) for each in pool])
+    penalties = fit.ridge * np.array([problem.penalty(each) for each in pool])
     novel = np.maximum(own - (explained * shared).sum(axis=1), 0) + penalties
     costs = leniency * np.array([problem.cost(each) for each in pool])
-    # A rule that can take the place of a like one costs only the difference.
-    held = np.array([leniency * problem.cost(c) if c.words else 0.0 for c in fit.clauses])
+    signs = np.array([problem.sign(each) for each in pool])
+    # A rule that can take the place of a similar one costs only the difference.
+    held = leniency * np.array([problem.cost(term) for term in fit.terms])
     remaining = (fit.weights - explained * (slopes / novel)[:, None]) ** 2 / (
         2 * (fit.covariance.diagonal() + explained**2 / novel[:, None])
     )
     refunds = np.maximum(held - remaining, 0).max(axis=1, initial=0)
     picked: list[int] = []
-    directions: list[Column] = []
+    directions = np.zeros((count, len(pool)))
+    among = fit.curvature(columns, values, columns, values) if count > 1 else None
     least = _LEAST_GAIN
-    while len(picked) < min(count, len(pool)):
-        profits = slopes**2 / (2 * novel) - costs + refunds
+    for direction in directions[: len(pool)]:
+        profits = np.where(slopes * signs < 0, -np.inf, slopes**2 / (2 * novel) - costs + refunds)
         profits[picked] = -np.inf
         best = int(profits.argmax())
         if profits[best] < least:
             break
-        least = max(least, profits[best] / 4)
-        overlap = fit.curvature(columns, values, columns[[best]], values[[best]])[:, 0]
-        overlap -= explained @ shared[best] + sum(each * each[best] for each in directions)
-        directions.append(overlap / np.sqrt(novel[best]))
-        slopes = slopes - overlap * slopes[best] / novel[best]
-        novel = np.maximum(novel - directions[-1] ** 2, penalties)
-        refunds = np.zeros(len(pool))
         picked.append(best)
+        if among is None:
+            break
+        least = max(least, profits[best] / 8)
+        overlap = among[best] - explained @ shared[best] - directions[:, best] @ directions
+        direction[:] = overlap / np.sqrt(novel[best])
+        slopes = slopes - overlap * slopes[best] / novel[best]
+        novel = np.maximum(novel - direction**2, penalties)
+        refunds = np.zeros(len(pool))
     return [pool[i] for i in picked], columns[picked]
 
 
-def _with_fitting_ridge(fit: Fit, harder: float = _HARDER) -> Fit:
-    """MacKay's update: the ridge under which weights like these are likeliest."""
-    is_rule = np.array([bool(clause.words) for clause in fit.clauses])
+def _with_best_ridge(fit: Fit, shrinking: float = _SHRINKING) -> Fit:
+    """Refit with the ridge under which such weights are likeliest, times `shrinking`."""
+    is_rule = np.array([bool(term.tests) for term in fit.terms])
     determined = (1 - fit.penalties * fit.covariance.diagonal())[is_rule].sum()
     size = (fit.penalties * fit.weights**2)[is_rule].sum() / fit.ridge
-    ridge = float(np.clip(harder * (determined + 1) / (size + 1), _SOFTEST, _STIFFEST))
-    return fit if 0.8 < ridge / fit.ridge < 1.25 else fit.moved(fit.weights, ridge).optimised()
+    ridge = float(np.clip(shrinking * (determined + 1) / (size + 1), _LEAST_RIDGE, _MOST_RIDGE))
+    if 0.8 < ridge / fit.ridge < 1.25:
+        return fit
+    return with_allowed_signs(fit.moved(fit.weights, ridge).optimised())
+
+
+def with_allowed_signs(fit: Fit) -> Fit:
+    """Drop only the rules whose weights have a forbidden sign."""
+    if all(w * fit.problem.sign(term) >= 0 for term, w in zip(fit.terms, fit.weights, strict=True)):
+        return fit
+    return prune(fit, Budget(len(fit.terms)), 0.0)

@@ -1,14 +1,19 @@
 """Writes learned models as a rule file."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from rulelang.learn.encoding import Attribute
+from rulelang.domains import Value
+from rulelang.learn.bins import RAMPS, Test
+from rulelang.learn.encoding import Attribute, namer
 from rulelang.learn.itrule.goals import DIGITS, Goal, LearnedRule, Model
-from rulelang.learn.writing import Test, Writer, rule_base
+from rulelang.learn.writing import Writer, joined, rule_base
 from rulelang.rulebase import RuleBase
 from rulelang.syntax import tree
+from rulelang.syntax.printer import print_expression
+
+_Paragraph = list[tree.Statement | str]
 
 
 def write_models(
@@ -20,11 +25,10 @@ def write_models(
     columns = {each.name: each for each in (goals[0].attribute, *goals[0].predictors)}
     concluded = {goal.classes.name: goal.classes for goal in goals}
     writer = Writer([*columns, *concluded])
-    overlaps = {model.goal.classes.name: model.overlap for model in models if model.overlap}
+    options = {model.goal.classes.name: _options(model) for model in models}
 
     def declared(role: str, attribute: Attribute, closed: bool = False) -> tree.Statement:
-        options = {"overlap": overlaps[attribute.name]} if attribute.name in overlaps else {}
-        return writer.declaration(role, attribute, closed, **options)
+        return writer.declaration(role, attribute, closed, **options.get(attribute.name, {}))
 
     declarations = []
     bands = {goal.number.name: goal.classes for goal in goals if goal.number}
@@ -39,23 +43,73 @@ def write_models(
     def priors_of(model: Model) -> list[tree.Statement]:
         return writer.priors(model.goal.classes, model.priors, DIGITS, model.biases)
 
-    def written(model: Model, rule: LearnedRule) -> tree.Statement:
-        condition = writer.all_of(rule.tests)
-        return writer.rule(condition, model.goal.classes.name, rule.value, **rule.options)
-
     rules = [(model, rule) for model in models for rule in model.rules]
     if any("j" in rule.options for _, rule in rules):
-        ranked = [written(*each) for each in sorted(rules, key=lambda each: -each[1].worth)]
+        rules.sort(key=lambda each: -each[1].worth)
+        ranked = [_rule(model, rule, writer, writer.test) for model, rule in rules]
         priors = [prior for model in models for prior in priors_of(model)]
         return rule_base(heading, declarations, priors, ranked)
-    paragraphs = [
-        priors_of(model)
-        + [written(model, rule) for rule in model.rules]
-        + (_medians(model.goal, model.goal.number, writer) if model.goal.number and medians else [])
-        for model in models
-    ]
-    rates = _rates(models, tested - concluded.keys(), writer)
-    return rule_base(heading, declarations, *paragraphs, rates)
+    # A test that excludes special codes is two comparisons. A `let` makes it one, with one rate.
+    unused = namer([*columns, *concluded])
+    guarded = dict.fromkeys(test for _, rule in rules for test in rule.tests if test.excluded)
+    names = {t: unused(print_expression(writer.test(t._replace(excluded=())))) for t in guarded}
+    lets = [tree.Definition("let", tree.Name(name), writer.test(t)) for t, name in names.items()]
+
+    def condition(test: Test) -> tree.Expression:
+        return tree.Name(names[test]) if test in names else writer.test(test)
+
+    paragraphs: list[_Paragraph] = [["Tests that special codes do not pass", *lets]]
+    stand_ins: _Paragraph = ["Only for missing inputs: rules that stand in for others"]
+    for model in models:
+        groups = [[_rule(model, r, writer, condition) for r in group] for group in _groups(model)]
+        if targeted:
+            paragraphs += [[*priors_of(model)], *map(list, groups)]
+        else:
+            number = model.goal.number if medians else None
+            last = _medians(model.goal, number, writer) if number else []
+            paragraphs.append([*priors_of(model), *(r for group in groups for r in group), *last])
+        spare = (rule for rule in model.rules if not rule.options["evidence"])
+        stand_ins += [_rule(model, r, writer, condition) for r in sorted(spare, key=_inputs)]
+    rates: _Paragraph = ["Only for missing inputs: how often each test held"]
+    for test, rate in _rates(models, tested - concluded.keys()):
+        rates.append(tree.Rate(condition(test), writer.options(p=rate)))
+    return rule_base(heading, declarations, *paragraphs, stand_ins, rates)
+
+
+def _options(model: Model) -> dict[str, Value]:
+    """The options of the variable that the model concludes."""
+    options: dict[str, Value] = {"overlap": model.overlap} if model.overlap else {}
+    if any(sum(test.operator in RAMPS for test in rule.tests) > 1 for rule in model.rules):
+        options["and"] = "product"
+    return options
+
+
+def _rule(
+    model: Model, rule: LearnedRule, writer: Writer, written: Callable[[Test], tree.Expression]
+) -> tree.Statement:
+    condition = joined("and", list(map(written, rule.tests)))
+    return writer.rule(condition, model.goal.classes.name, rule.value, **rule.options)
+
+
+def _inputs(rule: LearnedRule) -> list[str]:
+    return [test.name for test in rule.tests]
+
+
+def _groups(model: Model) -> Iterator[list[LearnedRule]]:
+    """The rules with evidence, grouped by input. The strongest group and rule come first.
+
+    A rule of several tests joins the input that matters most, and tests that input first.
+    """
+    rules = [rule for rule in model.rules if rule.options["evidence"]]
+    worths: dict[str, float] = {}
+    for rule in rules:
+        for name in _inputs(rule):
+            worths[name] = worths.get(name, 0.0) + rule.worth / len(rule.tests)
+    groups: dict[str, list[LearnedRule]] = {n: [] for n in sorted(worths, key=lambda n: -worths[n])}
+    for rule in sorted(rules, key=lambda rule: -abs(rule.options["evidence"])):
+        tests = sorted(rule.tests, key=lambda test: list(groups).index(test.name))
+        groups[tests[0].name].append(rule._replace(tests=tuple(tests)))
+    return filter(None, groups.values())
 
 
 def _medians(goal: Goal, number: Attribute, writer: Writer) -> list[tree.Statement]:
@@ -68,12 +122,12 @@ def _medians(goal: Goal, number: Attribute, writer: Writer) -> list[tree.Stateme
     return rules
 
 
-def _rates(models: Sequence[Model], names: set[str], writer: Writer) -> list[tree.Statement]:
-    """One for each test and its opposite. An input that has priors needs none."""
+def _rates(models: Sequence[Model], names: set[str]) -> list[tuple[Test, float]]:
+    """The rates of the tests of these inputs. One rate serves both a test and its opposite."""
     rates: dict[Test, float] = {}
     for model in models:
         for test in (test for rule in model.rules for test in rule.tests if test.name in names):
             positive, rate = test.positive(), model.rates[test]
             rates.setdefault(positive, rate if positive == test else round(1 - rate, 12))
     ordered = sorted(rates, key=lambda test: (test.name, test.operator, test.operand))
-    return [writer.rate(test, rates[test]) for test in ordered]
+    return [(test, rates[test]) for test in ordered]

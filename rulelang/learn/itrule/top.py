@@ -9,13 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from rulelang.errors import RulelangError, counted
+from rulelang.learn.bins import Bins, Test
 from rulelang.learn.encoding import Attribute
 from rulelang.learn.itrule.goals import Goal, LearnedRule, Limits, Model, priors_of
 from rulelang.learn.itrule.ranking import Search, j_measure
 from rulelang.learn.progress import Progress, Remark
 from rulelang.learn.rowsets import packed
 from rulelang.learn.thresholds import class_cuts
-from rulelang.learn.writing import Test, significant
+from rulelang.learn.writing import significant
 from rulelang.program import Constant
 from rulelang.rulebase import RuleBase
 
@@ -41,7 +42,7 @@ class Line(NamedTuple):
 def rank_rules(
     goals: Sequence[Goal], limits: Limits, remark: Remark, progress: Progress
 ) -> list[Model]:
-    """With no cap, those that pass a G-test, corrected for the number of candidates."""
+    """The best rules; with no cap, those that pass a G-test corrected for the many candidates."""
     if (limits.rules or 0) > MOST_RULES:
         raise RulelangError(f"at most {MOST_RULES:,} rules can be ranked")
     # An empty cell counts as a value, so a rule may conclude it.
@@ -87,17 +88,12 @@ def _least_significant(rows: int, items: int, conclusions: int, longest: int) ->
 
 
 def _items(attribute: Attribute, goals: Sequence[Goal]) -> list[tuple[Test, np.ndarray]]:
-    name = attribute.name
-    if attribute.values is not None:
-        codes = attribute.data.astype(np.min_scalar_type(-len(attribute.values) - 1))
-        items = [(Test(name, "=", v), packed(codes == i)) for i, v in enumerate(attribute.values)]
-    else:
-        cuts: Sequence[float] = next((goal.cuts for goal in goals if goal.number is attribute), ())
-        cuts = cuts or class_cuts(attribute.data, goals[0].classes.data, 1, _MOST_CUTS)
-        tests = [Test(name, operator, cut) for operator in (">=", "<") for cut in cuts]
-        items = [(test, packed(test.holds(attribute))) for test in tests]
-    items.append((Test(name, "unknown"), packed(~attribute.known)))
-    return [item for item in items if item[1].any()]
+    """The attribute's tests, each with the packed rows where it holds."""
+    cuts: Sequence[float] = next((goal.cuts for goal in goals if goal.number is attribute), ())
+    if attribute.numeric and not cuts:
+        cuts = class_cuts(attribute.quantities, goals[0].classes.data, 1, _MOST_CUTS)
+    bins = Bins(attribute, cuts)
+    return [(test, packed(test.holds(attribute))) for test in bins.tests(len(bins.values))]
 
 
 def figure(rules: RuleBase) -> list[Line]:

@@ -26,7 +26,7 @@ class _Space:
     ) -> None:
         check_options(target, precision, cuts)
         dataset = encode(table, [target], constants=True)
-        decisions = DecisionTable.of(dataset, cuts)
+        decisions = DecisionTable.of(dataset.attributes, dataset.targets[0], cuts)
         names = [each.name for each in dataset.attributes]
         chosen = range(len(names)) if columns is None else _chosen(names_of(columns), names)
         self.target, self.blocks = decisions.target, decisions.blocks(chosen)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rulelang.errors import CaseError
+from rulelang.learn.bins import Bins
 from rulelang.learn.rough.partitions import reaches
 from rulelang.learn.rough.table import DecisionTable
 from rulelang.learn.rowsets import count, packed
@@ -35,22 +36,22 @@ class Coverer:
     """Every single test, and its rows. The tests of a family can stand in for each other."""
 
     def __init__(self, table: DecisionTable, attributes: Sequence[int], blocks: Column) -> None:
-        # Like rows share words, so a rule soon leaves few words to look at.
+        # Similar rows are put in the same words, so that a growing rule soon empties most words.
         self._order = np.argsort(blocks, kind="stable")
         self._everything = self.packed(np.ones(table.rows, bool))
         self._tests: list[Condition] = []
         self._families: list[range] = []
         self._is_named = [not each.numeric for each in table.attributes]
         for attribute in attributes:
-            for family in _families(table, attribute):
+            for family in _families(table.bins[attribute]):
                 start = len(self._tests)
                 self._tests += [Condition(attribute, codes) for codes in family]
                 self._families += [range(start, len(self._tests))] * len(family)
         if len(self._tests) * table.rows > _MOST_BITS:
             raise too_many(f"{len(self._tests):,} different tests on {table.rows:,} rows")
-        codes = {each: table.codes[each][self._order] for each in attributes}
-        self._rows = np.empty((len(self._tests), len(self._everything)), np.uint64)
-        for rows, (attribute, among) in zip(self._rows, self._tests, strict=True):
+        codes = {each: table.bins[each].of_rows[self._order] for each in attributes}
+        self.rows = np.empty((len(self._tests), len(self._everything)), np.uint64)
+        for rows, (attribute, among) in zip(self.rows, self._tests, strict=True):
             rows[:] = packed((codes[attribute] >= among[0]) & (codes[attribute] <= among[-1]))
 
     def packed(self, holds: Column) -> Column:
@@ -66,27 +67,27 @@ class Coverer:
         wanted, good = self.packed(wanted), self.packed(good)
         while wanted.any():
             goal = _Goal(wanted, good, precision)
-            chosen = [[test] for test in self._grown(goal)]
+            chosen = [[t] for t in self.grow(wanted, good, self._everything & ~good, precision)]
             # Widening one test can make another needless, and that can make room for more.
             chosen = self._widened(self._pruned(chosen, goal), goal)
             while len(shorter := self._pruned(chosen, goal)) < len(chosen):
                 chosen = self._widened(shorter, goal)
             rows = self._all_of(chosen)
             positions = np.flatnonzero(np.unpackbits(rows.view(np.uint8)).view(bool))
-            yield Covering(self._conditions(chosen), self._order[positions])
+            yield Covering(self.conditions(chosen), self._order[positions])
             wanted = wanted & ~rows
             good = good & ~rows if apart else good
 
-    def _grown(self, goal: "_Goal") -> list[int]:
+    def grow(self, wanted: Column, good: Column, bad: Column, precision: float) -> list[int]:
+        """Tests that keep many `wanted` rows, added until few `bad` ones pass or none helps."""
         chosen: list[int] = []
-        tests, rows = np.arange(len(self._tests)), self._rows
-        wanted, good, bad = goal.wanted, goal.good, self._everything & ~goal.good
-        while not reaches(
-            right := int(count(good)), right + (wrong := int(count(bad))), goal.precision
-        ):
+        tests, rows = np.arange(len(self._tests)), self.rows
+        while not reaches(right := int(count(good)), right + (wrong := int(count(bad))), precision):
             live = np.flatnonzero(wanted)
             kept, errors = count(rows.take(live, axis=1) & wanted[live]), count(rows & bad)
             useful = np.flatnonzero((kept > 0) & (errors < wrong))
+            if not len(useful):
+                break
             kept, errors = kept[useful], errors[useful]
             gains = kept * (np.log(kept / (kept + errors)) + np.log1p(wrong / count(wanted)))
             best = useful[gains.argmax()]
@@ -102,7 +103,7 @@ class Coverer:
         rows = self._everything
         for tests in chosen:
             either = (
-                self._rows[tests[0]] if len(tests) == 1 else np.bitwise_or.reduce(self._rows[tests])
+                self.rows[tests[0]] if len(tests) == 1 else np.bitwise_or.reduce(self.rows[tests])
             )
             rows = rows & either
         return rows
@@ -127,7 +128,7 @@ class Coverer:
         for position, tests in enumerate(chosen):
             others = self._all_of(chosen[:position] + chosen[position + 1 :])
             live, family = np.flatnonzero(others), self._families[tests[0]]
-            options = self._rows[family.start : family.stop].take(live, axis=1) & others[live]
+            options = self.rows[family.start : family.stop].take(live, axis=1) & others[live]
             near = _Goal(goal.wanted[live], goal.good[live], goal.precision)
             merits = near.merits(options)
             if self._is_named[self._tests[tests[0]].attribute]:
@@ -137,8 +138,8 @@ class Coverer:
                 chosen[position] = [family[merits.argmax()]]
         return chosen
 
-    def _conditions(self, chosen: Sequence[list[int]]) -> list[Condition]:
-        """One for each attribute: two thresholds become an interval."""
+    def conditions(self, chosen: Sequence[list[int]]) -> list[Condition]:
+        """The chosen tests as one condition for each attribute, so two thresholds become a range."""
         among: dict[int, Sequence[int]] = {}
         for tests in chosen:
             attribute, codes = self._tests[tests[0]]
@@ -162,18 +163,16 @@ class _Goal(NamedTuple):
         return np.where(reaches(count(rows & self.good), sizes, self.precision), merits, -1)
 
 
-def _families(table: DecisionTable, attribute: int) -> list[list[range]]:
-    codes = table.codes[attribute]
-    if not table.attributes[attribute].numeric:
-        return [[range(code, code + 1) for code in np.flatnonzero(np.bincount(codes)).tolist()]]
-    empty = len(table.cuts[attribute]) + 1
-    below, above = (
-        [range(end) for end in range(1, empty)],
-        [range(start, empty) for start in range(1, empty)],
-    )
-    if codes.max() < empty:
-        return [below, above]
-    return [[*below, range(empty)], [*above, range(empty)], [range(empty, empty + 1)]]
+def _families(bins: Bins) -> list[list[range]]:
+    """The attribute's tests as ranges of bins, in groups whose members can replace each other."""
+    occurring = np.flatnonzero(np.bincount(bins.of_rows)).tolist()
+    singles = [range(code, code + 1) for code in occurring if code >= bins.intervals]
+    if not bins.intervals:
+        return [singles]
+    below = [range(end) for end in range(1, bins.intervals)]
+    above = [range(start, bins.intervals) for start in range(1, bins.intervals)]
+    quantities = [range(bins.intervals)] if singles else []
+    return [below + quantities, above + quantities, *([each] for each in singles)]
 
 
 def too_many(need: str) -> CaseError:

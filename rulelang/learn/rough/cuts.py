@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from rulelang.learn.bins import Bins
 from rulelang.learn.encoding import Attribute
 from rulelang.learn.rough.partitions import clashes, joint_keys, majorities, ranks, spread
 from rulelang.learn.thresholds import class_cuts, readable
@@ -21,17 +22,11 @@ _LEAST_SHARE = 1 / 64
 
 def whole_values(attribute: Attribute, most: int = FEW_WHOLE_NUMBERS) -> list[float] | None:
     """The values of a numeric column, if they are a few whole numbers."""
-    if not attribute.numeric or len(np.unique(attribute.data[:200])) > most + 1:
+    if not attribute.numeric or len(np.unique(attribute.quantities[:200])) > most + 1:
         return None
-    values = np.unique(attribute.data[attribute.known])
+    values = np.unique(attribute.quantities)
+    values = values[~np.isnan(values)]
     return values.tolist() if len(values) <= most and np.all(values == np.floor(values)) else None
-
-
-def codes_of(attribute: Attribute, cuts: Sequence[float]) -> Column:
-    """Each row's value or interval, counted from 0. An empty cell comes after them all."""
-    empty = len(cuts) + 1 if attribute.values is None else len(attribute.values)
-    codes = np.searchsorted(cuts, attribute.data, "right") if attribute.numeric else attribute.data
-    return np.where(attribute.known, codes, empty).astype(np.min_scalar_type(empty))
 
 
 def cut(attributes: Sequence[Attribute], classes: Column, fine: bool) -> list[list[float]]:
@@ -42,8 +37,8 @@ def cut(attributes: Sequence[Attribute], classes: Column, fine: bool) -> list[li
         if values := whole_values(attribute):
             cuts[index] = values[1:]
         elif attribute.numeric:
-            cuts[index] = class_cuts(attribute.data, classes, fewest=0 if fine else 1)
-            measures[index] = attribute.data
+            cuts[index] = class_cuts(attribute.quantities, classes, fewest=0 if fine else 1)
+            measures[index] = attribute.quantities
     if fine and measures:
         _refine(attributes, measures, classes, cuts)
     return cuts
@@ -55,7 +50,7 @@ def _refine(
     classes: Column,
     cuts: list[list[float]],
 ) -> None:
-    blocks = ranks(joint_keys(map(codes_of, attributes, cuts), len(classes)))
+    blocks = ranks(joint_keys((each.of_rows for each in map(Bins, attributes, cuts)), len(classes)))
     labels = majorities(_finest(blocks, list(measures.values())), classes, 1.0)
     while True:
         one, other = clashes(blocks, labels)

@@ -10,9 +10,10 @@ from dataclasses import replace
 import numpy as np
 
 from rulelang.domains import show
+from rulelang.learn.bins import Test
 from rulelang.learn.encoding import Attribute, namer
 from rulelang.learn.rough.rbf import Feature, RbfNetwork
-from rulelang.learn.writing import Test, Writer, joined, significant
+from rulelang.learn.writing import Writer, joined, significant
 from rulelang.network.machine import Column
 from rulelang.syntax import tree
 

@@ -1,16 +1,15 @@
 """`rough`: rules from a reduct, or from the RBF network."""
 
-import textwrap
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from rulelang.domains import show
 from rulelang.errors import CaseError, counted, listing
-from rulelang.learn.encoding import Dataset, encode
+from rulelang.learn.examples import Examples, examples_of, remark_on_unpredicted
 from rulelang.learn.progress import Progress, Remark, part, silent
-from rulelang.learn.rough import gaussian, rbf, statements
+from rulelang.learn.rough import gaussian, pruning, rbf, statements
 from rulelang.learn.rough.induction import DecisionRule, boundary_attributes, induce
 from rulelang.learn.rough.partitions import Partitions, members, subset_of
 from rulelang.learn.rough.reduction import one_reduct
@@ -18,7 +17,6 @@ from rulelang.learn.rough.table import DecisionTable, check_options
 from rulelang.learn.writing import rule_base
 from rulelang.rulebase import RuleBase
 
-_COMMENT_WIDTH = 98
 _MOST_CUTS_SHOWN = 30
 
 
@@ -31,31 +29,56 @@ def rough(
     cuts: str = "fine",
     fuzzy: bool = False,
     hidden: int | None = None,
+    prune: bool = True,
+    weight: str | None = None,
+    special: Mapping[str, Collection[float]] | None = None,
     ignore: Collection[str] = (),
     seed: int = 0,
     remark: Remark = silent,
     progress: Progress = silent,
 ) -> RuleBase:
-    """A short cover of minimal rules over one reduct, each with its support.
+    """Learn a short cover of minimal rules over one reduct, each with its support.
 
-    With `fuzzy`, the rules are instead the trained network of the method "rbf".
+    Args:
+        table: A path, a dict of columns or a data frame.
+        target: The column to decide.
+        method: "exact" searches by counts, and "rbf" lets a network rank the columns.
+        precision: The share of an elementary set's rows that must agree.
+        cuts: "fine" cuts numbers until they decide all that they can, "coarse" only where it pays.
+        fuzzy: Whether to write the trained network of the method "rbf" instead.
+        hidden: The number of that network's hidden units.
+        prune: Whether to write pruned rules where they are clearly better on held-out rows.
+        weight: The column that says how many cases each row stands for.
+
+    The other arguments are those of `learn.itrule`.
+
+    Returns:
+        The rules, loaded from their own text.
     """
     check_options(target, precision, cuts, method, hidden)
     if fuzzy and method != "rbf":
         raise CaseError("fuzzy rules are the trained network, so they need the method 'rbf'")
     if fuzzy and (precision != 1 or cuts != "fine"):
         raise CaseError("fuzzy rules are the trained network, which has no precision and no cuts")
-    dataset = encode(table, [target], ignore, remark)
+    if special and method == "rbf":
+        raise CaseError("the network reads numbers as distances, so it cannot have special codes")
+    dataset = examples_of(
+        table, [target], ignore, remark, weight=weight, special=special, counts=True
+    ).repeated()
     if fuzzy:
         return _network_rules(dataset, hidden, seed, remark, progress)
-    decisions = DecisionTable.of(dataset, cuts)
+    decisions = DecisionTable.of(dataset.attributes, dataset.targets[0], cuts)
     partitions = Partitions(decisions.codes, decisions.target.data, precision)
     found, report = one_reduct(
         decisions, partitions, method, hidden, seed, remark, part(progress, 0, 0.4)
     )
     reduct = found.reducts[0]
     extra = boundary_attributes(decisions, members(reduct), precision)
-    rules = induce(decisions, members(reduct) + extra, precision, part(progress, 0.4, 1))
+    attributes, random = members(reduct) + extra, np.random.default_rng(seed)
+    if prune and pruning.is_noisy(decisions, attributes, precision, random):
+        return _pruned_rules(decisions, random, remark)
+    rules = induce(decisions, attributes, precision, part(progress, 0.4, 1))
+    _remark_on_classes(decisions, rules, remark)
     decided = f"{partitions.positive:,} of {counted(partitions.rows, 'row')}"
     summary = [
         f"Reduct: {', '.join(decisions.names(reduct)) or 'no column'}.",
@@ -77,7 +100,26 @@ def rough(
     for line in [*summary, _size(rules)]:
         remark(line)
     heading = [f"Rough-set rules for {decisions.target.name}.", *summary]
-    return rule_base(_wrapped(heading), *statements.paragraphs(decisions, rules))
+    return rule_base(heading, *statements.paragraphs(decisions, rules))
+
+
+def _pruned_rules(table: DecisionTable, random: np.random.Generator, remark: Remark) -> RuleBase:
+    # A reduct of a noisy table only tells rows apart, so these rules may use any column.
+    rules = pruning.decision_list(table, range(len(table.attributes)), random)
+    summary = "The table is noisy, so the rules were pruned on held-out rows."
+    remark(summary)
+    _remark_on_classes(table, rules, remark)
+    heading = [
+        f"Rules for {table.target.name}, from {counted(table.rows, 'row')}.",
+        summary,
+        "The first branch that holds decides. p= is how often it was right, in support= rows.",
+    ]
+    return rule_base(heading, *statements.list_paragraphs(table, rules))
+
+
+def _remark_on_classes(table: DecisionTable, rules: Sequence[DecisionRule], remark: Remark) -> None:
+    values = table.target.values or ()
+    remark_on_unpredicted(table.target, {show(values[r.counts.argmax()]) for r in rules}, remark)
 
 
 def _size(rules: Sequence[DecisionRule]) -> str:
@@ -88,7 +130,7 @@ def _size(rules: Sequence[DecisionRule]) -> str:
 
 
 def _network_rules(
-    dataset: Dataset, hidden: int | None, seed: int, remark: Remark, progress: Progress
+    dataset: Examples, hidden: int | None, seed: int, remark: Remark, progress: Progress
 ) -> RuleBase:
     attributes, (target,) = dataset.attributes, dataset.targets
     network = rbf.train(attributes, target, hidden, seed, progress)
@@ -100,19 +142,9 @@ def _network_rules(
         f"Gaussian fuzzy rules for {target.name}, from {counted(dataset.rows, 'row')}.",
         summary,
     ]
-    return rule_base(_wrapped(heading), *gaussian.paragraphs(network, attributes, target))
+    return rule_base(heading, *gaussian.paragraphs(network, attributes, target))
 
 
 def _network_summary(hidden: int, accuracy: float) -> str:
     units = counted(hidden, "hidden unit")
     return f"RBF network: {units}, accuracy {accuracy:.1%} on the training rows."
-
-
-def _wrapped(lines: Iterable[str]) -> list[str]:
-    return [
-        piece
-        for line in lines
-        for piece in textwrap.wrap(
-            line, _COMMENT_WIDTH, subsequent_indent="  ", break_on_hyphens=False
-        )
-    ]

@@ -12,11 +12,11 @@ import numpy as np
 
 from rulelang.domains import Value
 from rulelang.errors import CaseError
+from rulelang.learn.bins import Test
 from rulelang.learn.encoding import Attribute
 from rulelang.learn.progress import Progress, part, silent
 from rulelang.learn.rough.cuts import whole_values
 from rulelang.learn.rough.interior import minimise
-from rulelang.learn.writing import Test
 from rulelang.network.machine import Column
 
 MOST_ROWS = 4_000

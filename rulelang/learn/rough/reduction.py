@@ -15,7 +15,7 @@ from rulelang.learn.progress import Progress, Remark, part, silent
 from rulelang.learn.rough import rbf
 from rulelang.learn.rough.greedy import completed, greedy_order, indispensable
 from rulelang.learn.rough.hitting import HittingSearch, OutOfSteps
-from rulelang.learn.rough.partitions import Partitions, members
+from rulelang.learn.rough.partitions import Partitions
 from rulelang.learn.rough.table import DecisionTable, check_options
 from rulelang.learn.rough.tolerant import LevelSearch
 
@@ -88,14 +88,20 @@ def reducts(
     """The core and one short reduct, or with `all` every reduct, up to `limit` of them.
 
     A reduct is a set of columns whose positive region is as large as that of all the columns,
-    while that of no part of it is.
+    while that of no part of it is. The other arguments are those of `learn.rough`.
+
+    Returns:
+        The core, the reducts, and what is proved about them.
     """
     check_options(target, precision, cuts, method, hidden)
     if all and method == "rbf":
         raise CaseError("the network proposes one reduct; to list them all, use the exact method")
     if limit < 1:
         raise CaseError(f"the limit must be at least 1 reduct, not {limit}")
-    decisions = DecisionTable.of(encode(table, [target], ignore, remark), cuts)
+    data = encode(table, [target], ignore, remark)
+    # The search sees the columns in the order of their names, so that their places do not matter.
+    attributes = sorted(data.attributes, key=lambda each: each.name)
+    decisions = DecisionTable.of(attributes, data.targets[0], cuts)
     partitions = Partitions(decisions.codes, decisions.target.data, precision)
     report = None
     if all:
@@ -104,10 +110,11 @@ def reducts(
         found, report = one_reduct(decisions, partitions, method, hidden, seed, remark, progress)
     if not found.core_proved:
         remark("there are too many subsets to try at this precision, so the core may be smaller")
-    ordered = sorted(found.reducts, key=lambda each: (each.bit_count(), members(each)))
+    place = {each.name: index for index, each in enumerate(data.attributes)}.__getitem__
+    named = (sorted(decisions.names(each), key=place) for each in found.reducts)
     return Reducts(
-        decisions.names(found.core),
-        list(map(decisions.names, ordered)),
+        sorted(decisions.names(found.core), key=place),
+        sorted(named, key=lambda names: (len(names), list(map(place, names)))),
         partitions.positive / partitions.rows,
         decisions.shown_cuts(),
         found.complete,

@@ -10,12 +10,13 @@ from itertools import groupby
 
 import numpy as np
 
-from rulelang.learn.encoding import Attribute
+from rulelang.domains import Value
+from rulelang.learn.bins import Bins, Test
 from rulelang.learn.rough.cover import Condition
 from rulelang.learn.rough.cuts import whole_values
 from rulelang.learn.rough.induction import DecisionRule
 from rulelang.learn.rough.table import DecisionTable
-from rulelang.learn.writing import Test, Writer, joined
+from rulelang.learn.writing import Writer, joined
 from rulelang.network.machine import Column
 from rulelang.syntax import tree
 
@@ -25,51 +26,82 @@ _PLACES = 4
 class _Input:
     """How one attribute is declared and tested."""
 
-    def __init__(self, attribute: Attribute, cuts: Sequence[float], writer: Writer) -> None:
-        self._name, self._cuts, self._writer = attribute.name, cuts, writer
-        self._whole = whole_values(attribute)
-        attribute = attribute.with_empty_value()
-        self._values, self._guarded = attribute.values, not attribute.known.all()
+    def __init__(self, bins: Bins, writer: Writer) -> None:
+        attribute = bins.attribute.with_empty_value()
+        self._bins, self._writer = Bins(attribute, bins.cuts), writer
+        self._whole, self._guarded = whole_values(attribute), not attribute.known.all()
         self.declaration = writer.declaration("input", attribute)
 
     def tests(self, codes: Sequence[int]) -> list[tree.Expression]:
-        empty = len(self._cuts) + 1 if self._values is None else len(self._values)
-        known = [code for code in codes if code != empty] if self._values else codes
-        if codes[0] == empty:
-            return [self._writer.test(Test(self._name, "unknown"))]
-        tests = list(map(self._writer.test, self._tests_of_known(known, empty)))
-        if codes[-1] == empty:
-            return [joined("or", [self._writer.test(Test(self._name, "unknown")), *tests])]
-        return [self._writer.test(Test(self._name, "known"))] * self._guarded + tests
+        """The tests that together hold in just these bins."""
+        blank = self._bins.value(self._bins.blank)
+        if not (known := [code for code in codes if code != self._bins.blank]):
+            return [self._writer.test(blank)]
+        tests = list(map(self._writer.test, self._tests_of_known(known)))
+        if len(known) < len(codes):
+            return [joined("or", [self._writer.test(blank), *tests])]
+        return [self._writer.test(blank.opposite())] * self._guarded + tests
 
-    def _tests_of_known(self, codes: Sequence[int], count: int) -> list[Test]:
-        name, first, last = self._name, codes[0], codes[-1]
-        if self._guarded and len(codes) == count > 1:
+    def _tests_of_known(self, codes: Sequence[int]) -> list[Test]:
+        bins, first, last = self._bins, codes[0], codes[-1]
+        if self._guarded and len(codes) == bins.blank > 1:
             return []
-        if self._values is not None:
-            others = [value for code, value in enumerate(self._values) if code not in codes]
+        if not bins.intervals:
+            others = [value for code, value in enumerate(bins.values) if code not in codes]
             if 0 < 2 * len(others) < len(codes):
-                return [Test(name, "not in", tuple(others))]
-            return [Test(name, "in", tuple(self._values[code] for code in codes))]
+                return [Test(bins.name, "not in", tuple(others))]
+            return [Test(bins.name, "in", tuple(bins.values[code] for code in codes))]
+        if first >= bins.intervals:
+            return [bins.value(first)]
         if self._whole and first == last:
-            return [Test(name, "=", self._whole[first])]
-        tests = [Test(name, ">=", self._cuts[first - 1])] if first else []
-        return tests + ([Test(name, "<", self._cuts[last])] if last < len(self._cuts) else [])
+            return [Test(bins.name, "=", self._whole[first])]
+        tests = [bins.at_least(first)] if first else []
+        tests += [bins.below(last + 1)] if last + 1 < bins.intervals else []
+        # Only the special codes that would pass both thresholds need to be named.
+        passing = [code for code in bins.values if all(code in test.excluded for test in tests)]
+        tests = [test._replace(excluded=()) for test in tests]
+        return tests + ([Test(bins.name, "not in", tuple(passing))] if passing else [])
+
+
+class _Wording:
+    """The declarations and the conditions for a set of rules."""
+
+    def __init__(self, table: DecisionTable, rules: Sequence[DecisionRule]) -> None:
+        used = sorted({condition.attribute for rule in rules for condition in rule.conditions})
+        self.writer = Writer([table.target.name, *(table.bins[index].name for index in used)])
+        self._inputs = {index: _Input(table.bins[index], self.writer) for index in used}
+        self._target = table.target
+
+    def declarations(self, **options: Value) -> list[tree.Statement]:
+        output = self.writer.declaration("output", self._target, True, **options)
+        return [*(each.declaration for each in self._inputs.values()), output]
+
+    def condition(self, conditions: Sequence[Condition]) -> tree.Expression:
+        tests = [test for index, codes in conditions for test in self._inputs[index].tests(codes)]
+        return joined("and", tests)
+
+
+def list_paragraphs(
+    table: DecisionTable, rules: Sequence[DecisionRule]
+) -> list[list[tree.Statement]]:
+    """The declarations, the priors, and a decision list as one `else` chain."""
+    target, wording = table.target, _Wording(table, rules)
+    branches = []
+    for conditions, counts in rules:
+        code, p = next(_figures(counts))
+        conclusion = wording.writer.conclusion(target.name, (target.values or ())[code])
+        options = wording.writer.options(p=p, support=counts[code])
+        condition = wording.condition(conditions) if conditions else None
+        branches.append(tree.Branch(condition, (conclusion,), options))
+    priors = wording.writer.priors(target, target.counts() / table.rows, _PLACES)
+    return [wording.declarations(), priors, [tree.Rule(tuple(branches))] if len(rules) > 1 else []]
 
 
 def paragraphs(table: DecisionTable, rules: Sequence[DecisionRule]) -> list[list[tree.Statement]]:
     """The declarations, the certain rules, and the priors with the rules that have exceptions."""
-    target = table.target
-    used = sorted({condition.attribute for rule in rules for condition in rule.conditions})
-    writer = Writer([target.name, *(table.attributes[index].name for index in used)])
-    inputs = {index: _Input(table.attributes[index], table.cuts[index], writer) for index in used}
+    target, wording = table.target, _Wording(table, rules)
+    writer, condition = wording.writer, wording.condition
     values, shares = target.values or (), target.counts() / table.rows
-
-    def condition(conditions: Sequence[Condition]) -> tree.Expression:
-        return joined(
-            "and", [test for index, codes in conditions for test in inputs[index].tests(codes)]
-        )
-
     certain = [rule for rule in rules if np.count_nonzero(rule.counts) == 1]
     possible = [rule for rule in rules if np.count_nonzero(rule.counts) > 1]
     # Where rules disagree, on a row unlike any in the table, the one with more support wins.
@@ -94,8 +126,7 @@ def paragraphs(table: DecisionTable, rules: Sequence[DecisionRule]) -> list[list
         if conditions
     ]
     fallback = {} if possible else {"default": values[shares.argmax()]}
-    output = writer.declaration("output", target, True, **fallback)
-    return [[*(each.declaration for each in inputs.values()), output], crisp, probable]
+    return [wording.declarations(**fallback), crisp, probable]
 
 
 def _figures(counts: Column) -> Iterator[tuple[int, float]]:

@@ -1,12 +1,13 @@
 """A decision table: a table in which every cell, an empty one too, is one of a few values."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from rulelang.errors import CaseError, listing
-from rulelang.learn.encoding import Attribute, Dataset
-from rulelang.learn.rough.cuts import codes_of, cut, whole_values
+from rulelang.learn.bins import Bins
+from rulelang.learn.encoding import Attribute
+from rulelang.learn.rough.cuts import cut, whole_values
 from rulelang.learn.rough.partitions import joint_keys, members, ranks
 from rulelang.network.machine import Column
 
@@ -18,31 +19,39 @@ CUTS = ("fine", "coarse")
 class DecisionTable:
     attributes: tuple[Attribute, ...]
     target: Attribute
-    cuts: list[list[float]]
-    codes: list[Column]
+    bins: list[Bins]
 
     @classmethod
-    def of(cls, dataset: Dataset, cuts: str) -> "DecisionTable":
-        (target,) = dataset.targets
-        thresholds = cut(dataset.attributes, target.data, fine=cuts == "fine")
-        codes = list(map(codes_of, dataset.attributes, thresholds))
-        return cls(dataset.attributes, target, thresholds, codes)
+    def of(cls, attributes: Sequence[Attribute], target: Attribute, cuts: str) -> "DecisionTable":
+        thresholds = cut(attributes, target.data, fine=cuts == "fine")
+        return cls(tuple(attributes), target, list(map(Bins, attributes, thresholds)))
+
+    @property
+    def codes(self) -> list[Column]:
+        """For each attribute, each row's bin."""
+        return [each.of_rows for each in self.bins]
 
     @property
     def rows(self) -> int:
         return len(self.target.data)
+
+    def take(self, rows: Column) -> "DecisionTable":
+        bins = [Bins(each.attribute.take(rows), each.cuts) for each in self.bins]
+        return DecisionTable(tuple(each.attribute for each in bins), self.target.take(rows), bins)
 
     def names(self, subset: int) -> list[str]:
         return [self.attributes[index].name for index in members(subset)]
 
     def blocks(self, attributes: Iterable[int]) -> Column:
         """For each row, the number of its elementary set."""
-        return ranks(joint_keys((self.codes[index] for index in attributes), self.rows))
+        return ranks(joint_keys((self.bins[index].of_rows for index in attributes), self.rows))
 
     def shown_cuts(self) -> dict[str, list[float]]:
         """The cuts of the numeric columns that do not simply keep each value."""
-        pairs = zip(self.attributes, self.cuts, strict=True)
-        return {each.name: cuts for each, cuts in pairs if each.numeric and not whole_values(each)}
+        measures = (
+            each for each in self.bins if each.intervals and not whole_values(each.attribute)
+        )
+        return {each.name: each.cuts for each in measures}
 
 
 def check_options(

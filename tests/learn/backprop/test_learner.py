@@ -11,7 +11,7 @@ from rulelang.learn.backprop.conditions import decisions_of, inputs_of
 from rulelang.learn.backprop.hardening import Steps
 from rulelang.learn.backprop.training import Stack
 from rulelang.learn.backprop.wording import Wording
-from rulelang.learn.encoding import encode
+from rulelang.learn.examples import examples_of
 from rulelang.learn.writing import rule_base
 from rulelang.scoring import score
 
@@ -54,7 +54,8 @@ def test_gradients_match_finite_differences():
 @pytest.mark.parametrize("seed", range(40))
 def test_the_text_gives_the_answers_of_any_hardened_network(seed):
     table, random = mixed_table(200, seed), np.random.default_rng(seed)
-    data = encode(table, ["grade", "alarm"])
+    special = {"dose": [0, 5]} if seed % 3 == 0 else None
+    data = examples_of(table, ["grade", "alarm"], special=special)
     inputs, decisions = inputs_of(data), decisions_of(data)
     stack = Stack.zeros(1, len(inputs.tests), 3, 3)
     stack.second[:] = 1

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
-from skl2onnx import to_onnx
+from sklearn import linear_model
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.neural_network import MLPClassifier, MLPRegressor
@@ -21,6 +21,16 @@ from support.command import rulelang as command
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 node = helper.make_node
+
+
+def to_onnx(*arguments, **options):
+    """skl2onnx 1.20 imports two estimators that scikit-learn 1.10 has removed. No test uses them."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("PassiveAggressiveClassifier", "PassiveAggressiveRegressor"):
+            if not hasattr(linear_model, name):
+                patch.setattr(linear_model, name, type(name, (), {}), raising=False)
+        import skl2onnx
+    return skl2onnx.to_onnx(*arguments, **options)
 
 
 def points(rows, seed=0):

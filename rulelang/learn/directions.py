@@ -1,0 +1,73 @@
+"""Monotonic constraints: the inputs that may only raise, or only lower, a class's probability."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from rulelang.domains import Category, Value, show
+from rulelang.errors import CaseError, listing
+from rulelang.learn.encoding import Attribute, names_of
+from rulelang.learn.examples import Examples, named_attributes
+from rulelang.spelling import TRUTHS, fold
+from rulelang.tables.memory import Columns
+
+
+def positive_class(target: Attribute, positive: Value | None) -> int:
+    """The position of the class that `positive` names, or else of the later of the two."""
+    values = target.values or ()
+    if len(values) != 2:
+        raise CaseError(
+            f"this needs a target of two classes, and '{target.name}' has {len(values)}"
+        )
+    if positive is None:
+        return 1
+    domain = Category(tuple(show(each) if isinstance(each, bool) else each for each in values))
+    try:
+        return domain.values.index(domain.read(positive))
+    except ValueError:
+        choices = " and ".join(map(show, values))
+        raise CaseError(f"'{show(positive)}' is not a class; they are {choices}") from None
+
+
+def with_directions(
+    examples: Examples,
+    columns: Columns,
+    rising: Collection[str],
+    falling: Collection[str],
+    positive: Value | None,
+) -> Examples:
+    """Set the `direction` of the named attributes, and add a note that states the constraints.
+
+    Args:
+        rising: The columns whose higher values may only make the positive class likelier.
+        falling: Those whose higher values may only make it less likely.
+        positive: The class that is meant; by default the later of the two in sorted order.
+    """
+    if not (rising or falling or positive is not None):
+        return examples
+    if not examples.targets:
+        raise CaseError("directions and a positive class need a target")
+    target = examples.targets[0]
+    code = positive_class(target, positive)
+    directed: dict[str, Attribute] = {}
+    notes = list(examples.notes)
+    for names, sign, verb in ((rising, 1, "falls"), (falling, -1, "rises")):
+        named = named_attributes(names_of(names), examples.attributes, columns)
+        attributes = {each.name: each for each in named.values()}
+        for name, attribute in attributes.items():
+            if name in directed:
+                raise CaseError(f"'{name}' cannot be both rising and falling")
+            if not attribute.numeric and not _is_no_or_yes(attribute):
+                raise CaseError(f"'{name}' has no direction, as it is not a number or a yes or no")
+            directed[name] = replace(attribute, direction=sign if code else -sign)
+        if attributes:
+            notes.append(
+                f"The probability of {target.name} = {show((target.values or ())[code])} never"
+                f" {verb} with a rise in {listing(sorted(attributes), len(attributes))},"
+                " whatever else is known or missing."
+            )
+    changed = tuple(directed.get(each.name, each) for each in examples.attributes)
+    return replace(examples, attributes=changed, notes=tuple(notes))
+
+
+def _is_no_or_yes(attribute: Attribute) -> bool:
+    return {TRUTHS.get(fold(show(each))) for each in attribute.values or ()} == {False, True}

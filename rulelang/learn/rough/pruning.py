@@ -1,0 +1,122 @@
+"""Short rules for a noisy table, by reduced-error pruning.
+
+Exact rules reproduce every row, so they learn a table's noise too. Here each rule is grown on two
+thirds of the rows that are still uncovered, and then cut back to the tests that gain most on the
+other third. The rules form a decision list: the first that holds decides.
+
+The list replaces the exact rules if it is significantly more accurate on held-out rows, or if those
+are many, often wrong and not significantly better.
+McNemar's test decides. It looks at the rows where just one of the two is right, such as 30 against 10:
+
+>>> is_significant(30, 10), is_significant(6, 4)
+(True, False)
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from rulelang.learn.progress import silent
+from rulelang.learn.rough.cover import Coverer
+from rulelang.learn.rough.induction import DecisionRule, induce
+from rulelang.learn.rough.table import DecisionTable
+from rulelang.learn.rowsets import count
+from rulelang.network.machine import Column
+
+_FOLDS = 3
+_FEWEST_ROWS = 100
+_MOST_TRIAL_ROWS = 6000
+_ENOUGH_HELD_OUT = 1000
+_SIGNIFICANT_Z = 2.0
+_FAILURES = 3
+# A table whose exact rules make fewer than this share of the commonest class's errors is clean.
+_CLEAN_SHARE = 0.1
+# If they make more than this share, then many rules on many rows must prove that they are better.
+_NOISY_SHARE, _MANY_RULES, _MANY_ROWS = 0.5, 50, 500
+
+
+def is_significant(wins: int, losses: int) -> bool:
+    return bool(wins - losses > _SIGNIFICANT_Z * (wins + losses) ** 0.5)
+
+
+def is_noisy(
+    table: DecisionTable, attributes: Sequence[int], precision: float, random: np.random.Generator
+) -> bool:
+    """Whether pruned rules should replace exact ones, judged on rows that neither has seen."""
+    if table.rows < _FEWEST_ROWS or not attributes:
+        return False
+    rows = random.permutation(table.rows)[:_MOST_TRIAL_ROWS]
+    folds, outcomes = np.arange(len(rows)) % _FOLDS, np.zeros((3, 0), bool)
+    for fold in range(_FOLDS):
+        training, held_out = table.take(rows[folds != fold]), table.take(rows[folds == fold])
+        exact = induce(training, attributes, precision, silent)
+        commonest = DecisionRule([], training.target.counts())
+        rivals = (exact, decision_list(training, attributes, random), [])
+        right = [
+            _predictions([*each, commonest], held_out) == held_out.target.data for each in rivals
+        ]
+        outcomes = np.hstack([outcomes, right])
+        exact_errors, _, plain_errors = (~outcomes).sum(axis=1)
+        if exact_errors <= _CLEAN_SHARE * plain_errors:
+            return False
+        if outcomes.shape[1] >= _ENOUGH_HELD_OUT:
+            break
+    by_exact, by_pruned, _ = outcomes
+    wins, losses = np.sum(by_pruned & ~by_exact), np.sum(by_exact & ~by_pruned)
+    is_large = len(exact) > _MANY_RULES and table.rows >= _MANY_ROWS
+    if is_large and exact_errors > _NOISY_SHARE * plain_errors:
+        return not is_significant(losses, wins)
+    return is_significant(wins, losses)
+
+
+def _predictions(rules: Sequence[DecisionRule], table: DecisionTable) -> Column:
+    """For each row, the commonest class of the first rule that holds."""
+    classes = np.zeros(table.rows, np.intp)
+    for conditions, counts in reversed(rules):
+        rows = np.arange(table.rows)
+        for attribute, codes in conditions:
+            bins = table.bins[attribute]
+            passes = np.zeros(bins.blank + 1, bool)
+            passes[codes] = True
+            rows = rows[passes[bins.of_rows[rows]]]
+        classes[rows] = counts.argmax()
+    return classes
+
+
+def decision_list(
+    table: DecisionTable, attributes: Sequence[int], random: np.random.Generator
+) -> list[DecisionRule]:
+    """Rules for each class but the commonest, the rarest first, and then one with no condition.
+
+    A rule's counts are of the rows that reach it.
+    """
+    coverer, sizes = Coverer(table, attributes, np.zeros(table.rows)), table.target.counts()
+    members = np.array([coverer.packed(table.target.data == code) for code in range(len(sizes))])
+    left, rules = coverer.packed(np.ones(table.rows, bool)), []
+    for code in np.argsort(sizes, kind="stable")[:-1]:
+        failures = 0
+        while failures < _FAILURES:
+            held_out = coverer.packed(random.random(table.rows) < 1 / _FOLDS)
+            tests, rows = _pruned_rule(coverer, members[code], left & ~held_out, left & held_out)
+            counts = count(members & rows & left).astype(np.intp)
+            if tests and 2 * counts[code] > counts.sum():
+                rules.append(DecisionRule(coverer.conditions([[test] for test in tests]), counts))
+                left = left & ~rows
+            else:
+                failures += 1
+    rest = count(members & left).astype(np.intp)
+    return [*rules, DecisionRule([], rest if rest.any() else sizes)]
+
+
+def _pruned_rule(
+    coverer: Coverer, good: Column, growing: Column, held_out: Column
+) -> tuple[list[int], Column]:
+    """A rule's tests and its rows. It has no tests if it gains no more than chance would."""
+    tests = coverer.grow(good & growing, good & growing, growing & ~good, 1.0)
+    if not tests:
+        return [], good
+    prefixes = np.bitwise_and.accumulate(coverer.rows[tests])
+    right, wrong = (count(prefixes & held_out & side).astype(np.intp) for side in (good, ~good))
+    best = int(np.argmax(right - wrong))
+    gains = right[best] - wrong[best] > np.sqrt(right[best] + wrong[best])
+    return tests[: best + 1] if gains else [], prefixes[best]

@@ -1,0 +1,179 @@
+"""Chooses a scorecard's items, their whole points, and the bands of the total.
+
+The items are those of a logistic regression with at most k tests, all with positive weights, found
+by stepwise selection and then by swapping one item at a time. The weights are scaled and rounded,
+and single points are then moved while the log-loss of a logistic curve on the total falls.
+
+In these cases the odds are 1 with no item, 2 with the first, 4 with the second and 8 with both. So
+the second item is worth twice the first:
+
+>>> ticks = np.array([[0, 1, 0, 1] * 2, [0, 0, 1, 1] * 2])
+>>> labels, cases = np.repeat([0, 1], 4), 100.0 * np.array([1, 1, 1, 1, 1, 2, 4, 8])
+>>> whole_points(np.log([2, 4]), ticks, labels, cases).tolist()
+[1, 2]
+"""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from rulelang.learn.bins import Test
+from rulelang.learn.examples import Examples
+from rulelang.learn.itrule.features import Binned, Features
+from rulelang.learn.itrule.fitting import Fit, Problem, Term, start
+from rulelang.learn.itrule.search import Search
+from rulelang.learn.itrule.selection import Budget, improve, problem_of, with_allowed_signs
+from rulelang.learn.progress import Progress
+from rulelang.network.machine import Column
+
+MOST_POINTS = 5
+_MOST_BANDS = 15
+_LEAST_BAND_SHARE = 0.005
+_LENIENCY = 0.5
+_MOST_SWEEPS = 4
+_NATS_FOR_A_POINT = 0.05
+_RIDGE, _CURVE_RIDGE = 0.5, 0.01
+
+
+class Band(NamedTuple):
+    """The totals from `least` up to the next band's, and the probability of the positive class."""
+
+    least: int
+    p: float
+
+
+class Card(NamedTuple):
+    items: dict[Test, int]
+    """The points of each test, the most first."""
+    bands: list[Band]
+
+
+class _Items(Binned):
+    """An attribute's crisp tests. A blank passes none but `is unknown`, and all only add points."""
+
+    def restricted(self, towards: int) -> "_Items":
+        """Without the tests that would go against the attribute's direction."""
+        kept = [
+            index
+            for index, feature in enumerate(self.features)
+            if not feature.graded and super().sign(index) * towards >= 0
+        ]
+        self.features, self.table = [self.features[i] for i in kept], self.table[kept]
+        self.table[:, -1] = [feature.test.operator == "unknown" for feature in self.features]
+        self.opposites = {}
+        return self
+
+    def sign(self, index: int) -> int:
+        return 1
+
+
+def learn_card(data: Examples, positive: int, most: int, progress: Progress) -> Card:
+    """A card of at most `most` items, whose points count towards the class `positive`."""
+    labels, weights = (data.targets[0].data == positive).astype(np.intp), data.weights
+    sample, towards = data.sample(), 1 if positive else -1
+    binned = [_Items(each, sample, labels).restricted(towards) for each in data.attributes]
+    share = float(np.average(labels, weights=weights))
+    if not (binned := [each for each in binned if each.features]):
+        return Card({}, [Band(0, share)])
+    features = Features(binned, np.arange(len(labels)))
+    problem, prices = problem_of(features, labels, weights, [1 - share, share], 0.0)
+    fit = _best_items(problem, Search(features, prices), most, progress)
+    if not fit.rules:
+        return Card({}, [Band(0, share)])
+    # Rows with the same ticks and the same class count as one, which makes the rest fast.
+    is_item = np.array([bool(term.tests) for term in fit.terms])
+    patterns, rows = np.unique(
+        np.vstack([fit.columns[is_item], labels]), axis=1, return_inverse=True
+    )
+    ticks, labels, weights = patterns[:-1], patterns[-1].astype(np.intp), np.bincount(rows, weights)
+    points = whole_points(fit.weights[is_item], ticks, labels, weights)
+    items = {
+        features[rule.tests[0]].test: int(n) for rule, n in zip(fit.rules, points, strict=True) if n
+    }
+    totals = (points @ ticks).astype(np.intp)
+    bands = _bands(totals, _curve(totals, labels, weights).beliefs[1], weights)
+    return Card(dict(sorted(items.items(), key=lambda item: (-item[1], item[0].name))), bands)
+
+
+def _best_items(problem: Problem, search: Search, most: int, progress: Progress) -> Fit:
+    def completed(fit: Fit, banned: Term | None = None) -> Fit:
+        def propose(fit: Fit) -> list[Term]:
+            return [term for term in search.candidates(fit, 1, _LENIENCY) if term != banned]
+
+        return improve(fit, propose, Budget(most), _LENIENCY)
+
+    fit = completed(start(problem, [Term((), 1)], _RIDGE))
+    for sweep in range(_MOST_SWEEPS):
+        progress(sweep / _MOST_SWEEPS)
+        before = fit
+        for rule in before.rules:
+            kept = np.array([term != rule for term in fit.terms])
+            trial = completed(
+                with_allowed_signs(fit.keeping(kept, fit.weights, fit.covariance)), rule
+            )
+            fit = trial if trial.length(_LENIENCY) < fit.length(_LENIENCY) - 0.1 else fit
+        if fit is before:
+            break
+    return fit
+
+
+def _curve(totals: Column, labels: Column, weights: Column) -> Fit:
+    """The logistic curve from the total to the class."""
+    scaled = (totals - np.average(totals, weights=weights)) / max(1, totals.max())
+    problem = Problem(
+        labels,
+        weights,
+        np.zeros((2, 1), "f4"),
+        lambda term: scaled if term.tests else np.ones(len(scaled)),
+    )
+    return start(problem, [Term((), 1), Term((0,), 1)], _CURVE_RIDGE)
+
+
+def whole_points(weights: Column, ticks: Column, labels: Column, cases: Column) -> Column:
+    """Points from 0 to MOST_POINTS that rank the cases about as the real `weights` do.
+
+    Args:
+        weights: Each item's weight in a logistic regression.
+        ticks: For each item, whether it holds in each row.
+        labels: Each row's class, 0 or 1.
+        cases: Each row's weight.
+    """
+
+    @cache
+    def loss(points: tuple[int, ...]) -> float:
+        fit = _curve(np.array(points) @ ticks, labels, cases)
+        return fit.loss + _NATS_FOR_A_POINT * sum(points) if fit.weights[1] > 0 else np.inf
+
+    scales = np.arange(1, MOST_POINTS + 0.5, 0.25) / weights.max()
+    best = min((tuple(np.rint(scale * weights).astype(int).tolist()) for scale in scales), key=loss)
+    while True:
+        moves = [
+            (*best[:item], points + step, *best[item + 1 :])
+            for item, points in enumerate(best)
+            for step in (-1, 1)
+            if 0 <= points + step <= MOST_POINTS
+        ]
+        if (better := min(best, *moves, key=loss)) == best:
+            return np.array(best)
+        best = better
+
+
+def _bands(totals: Column, beliefs: Column, weights: Column) -> list[Band]:
+    """A band for each total that occurs, with the rarest joined to their neighbours."""
+    least, rows = np.unique(totals, return_inverse=True)
+    sizes, sums = np.bincount(rows, weights), np.bincount(rows, weights * beliefs)
+    while len(sizes) > 2:
+        if len(sizes) <= _MOST_BANDS and sizes.min() >= _LEAST_BAND_SHARE * sizes.sum():
+            break
+        rarest = int(sizes.argmin())
+        joins_next = rarest == 0 or (
+            rarest + 1 < len(sizes) and sizes[rarest + 1] < sizes[rarest - 1]
+        )
+        starts = np.delete(np.arange(len(sizes)), rarest + joins_next)
+        least, sizes, sums = (
+            least[starts],
+            np.add.reduceat(sizes, starts),
+            np.add.reduceat(sums, starts),
+        )
+    return list(map(Band, least.tolist(), (sums / sizes).tolist()))
