@@ -18,6 +18,7 @@ from rulelang.scoring import columns_of
 __all__ = ["figure", "itrule"]
 
 _TOP_CONDITIONS, _JOINT_CONDITIONS = 3, 4
+_MANY_GOALS, _CONDITIONS_FOR_MANY_GOALS = 50, 2
 _LEGEND = (
     "A rule adds evidence= to its value's log-odds: 0.7 doubles the odds, and 2.3 makes them tenfold.",
     "up(a, b) counts from nothing at a to fully at b, and down(a, b) the other way round.",
@@ -85,7 +86,8 @@ def itrule(
     )
     data = with_directions(data, columns, rising, falling, positive)
     goals = goals_of(data.repeated() if top else data, top, remark)
-    limits = Limits(k, max_conditions or (_TOP_CONDITIONS if top else _JOINT_CONDITIONS))
+    longest = _JOINT_CONDITIONS if len(goals) <= _MANY_GOALS else _CONDITIONS_FOR_MANY_GOALS
+    limits = Limits(k, max_conditions or (_TOP_CONDITIONS if top else longest))
     heading = [f"Learned by ITRULE from {counted(data.rows, 'row')}.", *data.notes]
     if top:
         models = rank_rules(goals, limits, remark, progress)

@@ -22,12 +22,14 @@ from rulelang.spelling import TRUTHS, fold
 
 _EVEN_CUTS = 12
 _CLASS_CUTS = 8
+_SLACK = 0.01
 _MOST_VALUES = 60
 _FEW_VALUES = 5
 _LARGEST_SET = 8
 _KNOTS = (0.02, 0.25, 0.5, 0.75, 0.98)
 # A rule about a blank also fires when the input is merely not given, so it needs strong evidence.
 _BLANK_ODDS = 100.0
+_DIGIT_ODDS = 3
 _FEWEST_BLANKS = 5
 _SLOPES = {">=": 1, "up": 1, "<": -1, "down": -1}
 _MOST_CACHED = 25_000_000
@@ -44,6 +46,13 @@ class Feature(NamedTuple):
     @property
     def graded(self) -> bool:
         return self.test.operator in RAMPS
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it reads better than its opposite: it is the rarer, or the rising ramp."""
+        if self.tests_blank or self.graded:
+            return self.test.operator in ("unknown", "up")
+        return self.rate <= 0.5
 
     @property
     def tests_blank(self) -> bool:
@@ -120,7 +129,15 @@ def _cuts(attribute: Attribute, classes: Column | None) -> list[float]:
         return []
     numbers = attribute.quantities
     by_class = [] if classes is None else class_cuts(numbers, classes, 1, _CLASS_CUTS)
-    return sorted({*by_class, *quantile_cuts(numbers, _EVEN_CUTS)})
+    ordered, rounded = np.sort(numbers[~np.isnan(numbers)]), []
+    # A cut reads better as a round number, so each may pass a few rows to reach one.
+    slack = int(_SLACK * len(ordered))
+    for cut in (*by_class, *quantile_cuts(numbers, _EVEN_CUTS)):
+        at = int(ordered.searchsorted(cut))
+        low, high = ordered[max(at - 1 - slack, 0)], ordered[min(at + slack, len(ordered) - 1)]
+        rounded.append(readable(float(low), float(high)))
+    # Of the cuts that divide the same rows, one is enough.
+    return sorted({int(ordered.searchsorted(cut)): cut for cut in (*rounded, *by_class)}.values())
 
 
 def _single_tests(bins: Bins) -> Iterator[Feature]:
@@ -129,7 +146,12 @@ def _single_tests(bins: Bins) -> Iterator[Feature]:
         if test.operand is None:
             yield from (Feature(each, 1, _BLANK_ODDS) for each in (test, test.opposite()))
         elif bins.attribute.numeric:
-            yield Feature(test, len(bins.cuts) if test.operator != "=" else 1)
+            # Each digit after the second must earn its place.
+            digits = len(f"{abs(test.operand):.15e}".partition("e")[0].rstrip("0")) - 1
+            yield Feature(
+                test,
+                1 if test.operator == "=" else len(bins.cuts) * _DIGIT_ODDS ** max(digits - 2, 0),
+            )
         elif values <= 2:
             yield Feature(test, 1)
         else:
@@ -153,10 +175,10 @@ def _ramps(bins: Bins, drawn: Attribute) -> Iterator[Feature]:
     knots = [
         readable(q - s, q + s) if q - s < q else q for q, s in zip(quantiles, slacks, strict=False)
     ]
-    pairs = list(combinations(knots, 2))
-    for ends in pairs:
-        choices = 1 if ends == (knots[0], knots[-1]) else len(pairs) / 2
-        yield from (Feature(bins.of_quantities(ramp, ends), choices) for ramp in RAMPS)
+    for low, high in combinations(knots, 2):
+        # A ramp with no number between its ends would only be a threshold.
+        if numbers.searchsorted(low, "right") < numbers.searchsorted(high):
+            yield from (Feature(bins.of_quantities(ramp, (low, high)), 1) for ramp in RAMPS)
 
 
 def _value_sets(attribute: Attribute, classes: Column | None) -> Iterator[Feature]:
@@ -239,6 +261,14 @@ class Features(Sequence[Feature]):
             binned, own = self.locate(index)
             self._columns[index] = binned.column(own)[self.rows]
         return self._columns[index]
+
+    def is_blank(self, indices: Sequence[int]) -> bool:
+        """Whether a conjunction tests only for a blank."""
+        return len(indices) == 1 and self._all[indices[0]].tests_blank
+
+    def rate(self, indices: Sequence[int]) -> float:
+        """The rate of a conjunction, whose tests count as independent."""
+        return math.prod(self._all[index].rate for index in indices)
 
     def conjunction(self, indices: Sequence[int]) -> Column:
         product = self.column(indices[0]) if indices else np.ones(len(self.rows), "f4")

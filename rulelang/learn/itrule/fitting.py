@@ -72,9 +72,9 @@ class Fit:
         self.weights, self.ridge = weights, ridge
         self.values = np.array([term.value for term in terms], np.intp)
         self.penalties = ridge * np.array([problem.penalty(term) for term in terms])
-        by_class = np.zeros((len(problem.offsets), len(terms)), "f4")
-        by_class[self.values, np.arange(len(terms))] = weights
-        scores = by_class @ columns + problem.offsets
+        self.by_class = np.zeros((len(problem.offsets), len(terms)), "f4")
+        self.by_class[self.values, np.arange(len(terms))] = weights
+        scores = self.by_class @ columns + problem.offsets
         scores -= scores.max(axis=0)
         self._actual = problem.labels * scores.shape[1] + np.arange(scores.shape[1])
         self.beliefs = np.exp(np.maximum(scores, -25))

@@ -43,20 +43,37 @@ class Limits(NamedTuple):
 
 
 class Effort(NamedTuple):
-    """The default learner's settings, which differ between one target and many goals."""
+    """The default learner's settings. These defaults are for one target."""
 
-    test_worth: float
+    test_worth: float = 0.0002
     """The nats a row that each test must save, beside those that name it."""
-    stand_in_worth: float
+    stand_in_worth: float = 0.002
     """The same for a rule that only has a backup."""
-    skew: float
+    skew: float = 1.0
     """How strongly cases are expected to lean to few known inputs."""
-    hidden_rows: int
+    hidden_rows: int = 6000
     """The number of rows with hidden cells to which the backups are fitted."""
+    beam: int = 10
+    """The number of rules that the search extends at each length."""
+    rows: int | None = None
+    """The most distinct rows that a goal is learned from."""
+    predictors: int | None = None
+    """The most columns that a goal's rules may test."""
 
-
-ONE_TARGET = Effort(test_worth=0.0002, stand_in_worth=0.002, skew=1, hidden_rows=6000)
-ANY_GOAL = Effort(test_worth=0.003, stand_in_worth=0.0005, skew=2, hidden_rows=6000)
+    @classmethod
+    def for_goals(cls, count: int) -> "Effort":
+        """The more goals there are, the less work each gets."""
+        if count == 1:
+            return cls()
+        return cls(
+            test_worth=max(0.003, count / 25_000),
+            stand_in_worth=max(0.0005, count**2 / 2e6),
+            skew=2.0,
+            beam=min(max(300 // count, 2), 10),
+            hidden_rows=min(max(100_000 // count, 1000), 6000),
+            rows=min(max(200_000 // count, 1500), 4000),
+            predictors=max(80_000 // count**2, 6),
+        )
 
 
 class LearnedRule(NamedTuple):

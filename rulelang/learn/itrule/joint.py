@@ -6,11 +6,10 @@ import numpy as np
 
 from rulelang.domains import show
 from rulelang.learn.examples import Examples, remark_on_unpredicted
+from rulelang.learn.itrule.backups import Backups, fit_backups, refit_with_blanks
 from rulelang.learn.itrule.features import Binned, Features
-from rulelang.learn.itrule.fitting import Fit, Term
+from rulelang.learn.itrule.fitting import Fit, Problem, Term, start
 from rulelang.learn.itrule.goals import (
-    ANY_GOAL,
-    ONE_TARGET,
     Effort,
     Goal,
     LearnedRule,
@@ -18,14 +17,20 @@ from rulelang.learn.itrule.goals import (
     Model,
     priors_of,
 )
-from rulelang.learn.itrule.missing import Backups, fit_backups, refit_with_blanks
 from rulelang.learn.itrule.search import Search
-from rulelang.learn.itrule.selection import Budget, choose_rules, problem_of
+from rulelang.learn.itrule.selection import (
+    Budget,
+    choose_rules,
+    problem_of,
+    shrunk,
+    with_allowed_signs,
+)
 from rulelang.learn.progress import Progress, Remark, part, silent
 from rulelang.network.machine import Column
 
 _RULES, _RULES_PER_CLASS = 60, 10
 _CONDITIONS_FOR_TWO_CLASSES = 60
+_SEARCH_EFFORT, _FEWEST_OF_A_CLASS = 140_000, 100
 
 
 def learn_jointly(
@@ -38,7 +43,8 @@ def learn_jointly(
 ) -> list[Model]:
     """A model for each goal, with at most `limits.rules` rules among them all."""
     sample, weights = data.sample(), data.weights
-    classes, effort = (goals[0].classes.data, ONE_TARGET) if len(goals) == 1 else (None, ANY_GOAL)
+    effort = Effort.for_goals(len(goals))
+    classes = goals[0].classes.data if len(goals) == 1 else None
     attributes = {each.name: each for goal in goals for each in goal.predictors}
     binned = {name: Binned(each, sample, classes) for name, each in attributes.items()}
 
@@ -80,23 +86,55 @@ def _learn(
     remark: Remark,
     progress: Progress,
 ) -> Model:
-    rows, priors = np.flatnonzero(goal.classes.known), priors_of(goal.classes, weights)
+    rows = np.flatnonzero(goal.classes.known)[: effort.rows]
+    priors, labels = priors_of(goal.classes, weights), goal.classes.data[rows]
     budget = _budget(limits.rules, len(priors))
     if not (budget.rules and binned):
         return Model(goal, priors, [])
-    features, floor = Features(binned, rows), effort.test_worth * weights[rows].sum()
-    problem, prices = problem_of(features, goal.classes.data[rows], weights[rows], priors, floor)
-    fit = choose_rules(
-        problem, Search(features, prices), budget, limits.conditions, floor, progress
-    )
+    if effort.predictors and len(binned) > effort.predictors:
+        best = np.argsort(-_associations(binned, rows, labels, weights[rows]), kind="stable")
+        binned = [binned[index] for index in np.sort(best[: effort.predictors])]
+    floor = effort.test_worth * weights[rows].sum()
+
+    def posed(rows: Column) -> tuple[Features, Problem, Column]:
+        features = Features(binned, rows)
+        return features, *problem_of(
+            features, goal.classes.data[rows], weights[rows], priors, floor
+        )
+
+    # The rules are chosen on a sample of each large class, and then weighted on all the rows.
+    most = max(_SEARCH_EFFORT // len(priors) ** 2, _FEWEST_OF_A_CLASS)
+    searched = np.sort(np.concatenate([rows[labels == code][:most] for code in range(len(priors))]))
+    features, problem, prices = posed(searched)
+    search = Search(features, prices, effort.beam)
+    fit = choose_rules(problem, search, budget, limits.conditions, floor, progress)
+    if len(searched) < len(rows):
+        features, problem, _ = posed(rows)
+        fit = with_allowed_signs(start(problem, fit.terms, fit.ridge, fit.weights))
+    fit = shrunk(fit, floor)
     if not fit.rules:
         return Model(goal, priors, [])
+    fit = refit_with_blanks(features, fit)
     backups = fit_backups(features, fit, budget, effort, random)
-    fit, backups = refit_with_blanks(features, fit, backups)
     values = goal.classes.values or ()
     predicted = [show(values[code]) for code in np.unique(fit.beliefs.argmax(axis=0))]
     remark_on_unpredicted(goal.classes, predicted, remark)
     return _model(goal, priors, features, fit, backups)
+
+
+def _associations(
+    binned: Sequence[Binned], rows: Column, labels: Column, weights: Column
+) -> Column:
+    """For each attribute, the chi-squared statistic of its bins and the classes, less its mean."""
+    kinds, width = labels.max() + 1, max(each.table.shape[1] for each in binned)
+    cells = np.array([each.bins for each in binned])[:, rows].astype(np.intp) * kinds + labels
+    counts = np.array([np.bincount(each, weights, width * kinds) for each in cells])
+    counts = counts.reshape(len(binned), width, kinds)
+    expected = counts.sum(axis=2, keepdims=True) * counts.sum(axis=1, keepdims=True) / weights.sum()
+    excess = (counts - expected) ** 2 / np.maximum(expected, 1e-9) - (expected > 0) * (
+        1 - 1 / kinds
+    )
+    return excess.sum(axis=(1, 2))  # type: ignore[no-any-return]
 
 
 def _model(
@@ -112,13 +150,13 @@ def _model(
     for term in dict.fromkeys([*fit.rules, *backups.weights]):
         weight, backup = evidence.get(term, 0.0), backups.weights.get(term, 0.0)
         indices, value = term
+        opposite = features.opposite(indices[0]) if len(indices) == 1 else None
         # A rule reads better when it speaks for something: the other value, or the opposite test.
         if (weight or backup) < 0 and len(values) == 2:
             weight, backup, value = -weight, -backup, 0
-        elif (weight or backup) < 0 and len(indices) == 1:
-            if (opposite := features.opposite(indices[0])) is not None:
-                biases[value] += weight
-                weight, backup, indices = -weight, -backup, (opposite,)
+        elif (weight or backup) < 0 and opposite is not None:
+            biases[value] += weight
+            weight, backup, indices = -weight, -backup, (opposite,)
         options = {"evidence": round(weight, 2) + 0.0, "backup": round(backup, 1)}
         if not options["backup"]:
             del options["backup"]

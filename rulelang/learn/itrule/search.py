@@ -10,8 +10,6 @@ from rulelang.learn.itrule.features import Features
 from rulelang.learn.itrule.fitting import GRADED_PENALTY, Fit, Term
 from rulelang.network.machine import Column
 
-_BEAM = 10
-_REFINED = 24
 _MOST_PARENTS = 100
 _CELLS_AT_ONCE = 400_000
 
@@ -19,8 +17,8 @@ _CELLS_AT_ONCE = 400_000
 class Search:
     """Proposes rules. `prices` are the nats that each feature adds to the cost of a rule."""
 
-    def __init__(self, features: Features, prices: Column) -> None:
-        self._features, self._prices, self._turn = features, prices, 0
+    def __init__(self, features: Features, prices: Column, beam: int = 10) -> None:
+        self._features, self._prices, self._beam, self._turn = features, prices, beam, 0
         # Neighbouring thresholds gain alike, so only the best of each such family is proposed.
         families: dict[tuple[str, str], list[int]] = {}
         for index, feature in enumerate(features):
@@ -33,7 +31,7 @@ class Search:
     def candidates(self, fit: Fit, longest: int, leniency: float) -> list[Term]:
         """New rules of up to `longest` tests, and chosen ones with a test added, cut or changed."""
         values, found = fit.problem.values, []
-        beam, width = [Term((), value) for value in values], max(2, _BEAM // len(values))
+        beam, width = [Term((), value) for value in values], max(2, self._beam // len(values))
         for depth in range(longest):
             count = 3 * width if depth == 0 else max(2, width // 3)
             ranked = self._extensions(fit, beam, count, leniency)
@@ -53,17 +51,17 @@ class Search:
             stride, self._turn = -(-len(parents) // _MOST_PARENTS), self._turn + 1
             parents = parents[self._turn % stride :: stride]
             shorter = shorter[self._turn % stride :: stride]
-        found += shorter + self._extensions(fit, parents, 2, leniency)[: _REFINED + 2 * len(values)]
+        found += (
+            shorter + self._extensions(fit, parents, 2, leniency)[: 2 * (self._beam + len(values))]
+        )
         present = set(fit.terms)
         return [term for term in dict.fromkeys(map(self._plainer, found)) if term not in present]
 
     def _plainer(self, term: Term) -> Term:
-        """A lone test and its opposite make the same rule, so prefer the rarer, or the rising ramp."""
-        if len(term.tests) > 1:
+        """A lone test and its opposite make the same rule, so only the plainer is used."""
+        if len(term.tests) > 1 or self._features[term.tests[0]].is_plain:
             return term
-        feature = self._features[term.tests[0]]
-        is_plain = feature.test.operator == "up" if feature.graded else feature.rate <= 0.5
-        opposite = None if is_plain else self._features.opposite(term.tests[0])
+        opposite = self._features.opposite(term.tests[0])
         return term if opposite is None else Term((opposite,), term.value)
 
     def _extensions(self, fit: Fit, parents: list[Term], count: int, leniency: float) -> list[Term]:

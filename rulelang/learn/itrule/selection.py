@@ -5,7 +5,9 @@ weights, and drops the rules that no longer pay. Both steps work on a quadratic 
 so a round can add and drop many rules for the price of one refit.
 """
 
+import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -19,7 +21,10 @@ from rulelang.network.machine import Column
 
 # A rule's first test costs only this share of the nats that it takes to name it.
 _FIRST_TEST = 0.35
-_LENIENCY = 0.5
+_JOINED_RAMP_COST = 3.0
+_LENIENCY, _LEAST_LENIENCY = 0.5, 0.35
+_LUCK_SHRINKING = 0.5
+_SHARE_FOR_SINGLES = 0.5
 _BIAS_PENALTY = 1e-3
 _LEAST_RIDGE, _MOST_RIDGE = 0.02, 8.0
 # Rules are chosen because they look good, so their weights need more shrinking than they suggest.
@@ -29,6 +34,8 @@ _SHRINKING, _MOST_SHRINKING = 1.5, 4.0
 _AMPLE_FLOOR = 5
 _MOST_ROUNDS = 60
 _LEAST_GAIN = 0.05
+# A large model stops when a round gains less than this share of its length for each class.
+_SETTLED, _MANY_TERMS, _MANY_CELLS = 0.001, 30, 70_000
 
 
 class Budget(NamedTuple):
@@ -51,11 +58,14 @@ def problem_of(
     """The fitting problem, and each feature's price: the nats that name it, plus `floor`."""
     naming = np.log([len(features.binned) * each.choices for each in features])
     prices = naming + np.log([each.luck for each in features]) + floor
+    # With two classes, ramps in conjunctions mostly fit noise; with many, they fit the boundaries.
+    joining = features.graded * (_JOINED_RAMP_COST if len(priors) == 2 else 0.0)
 
     @cache
     def cost(term: Term) -> float:
         tests = list(term.tests)
-        return float(prices[tests].sum() - (1 - _FIRST_TEST) * naming[tests].max(initial=0))
+        discount = (1 - _FIRST_TEST) * naming[tests].max(initial=0)
+        return float(prices[tests].sum() - discount + (len(tests) > 1) * joining[tests].sum())
 
     @cache
     def penalty(term: Term) -> float:
@@ -78,17 +88,45 @@ def choose_rules(
 ) -> Fit:
     """Short rules come first, so that a longer one must say something that they cannot."""
     fit = start(problem, [Term((), value) for value in problem.values], 1.0)
-    stages = [(depth, _LENIENCY) for depth in sorted({1, min(2, longest), longest})]
-    stages.append((longest, 1.0))
-    strictness = floor / (floor + _AMPLE_FLOOR)
-    for done, (depth, leniency) in enumerate(stages):
-        progress(done / len(stages))
-        propose = partial(search.candidates, longest=depth, leniency=leniency)
+    depths, strictness = sorted({1, min(2, longest), longest}), floor / (floor + _AMPLE_FLOOR)
+    for done, depth in enumerate(depths):
+        progress(done / (len(depths) + 1))
         # Rules that only pay together get in while the price is low, and must then pay in full.
-        fit = improve(fit, propose, budget, max(leniency, strictness), adapting=True)
+        propose = partial(search.candidates, longest=depth, leniency=_LENIENCY)
+        # Single tests could fill the whole budget, so they leave room for longer rules.
+        share = _SHARE_FOR_SINGLES if depth == 1 < longest else 1.0
+        allowed = Budget(math.ceil(share * budget.rules), share * budget.conditions)
+        fit = improve(fit, propose, allowed, max(_LENIENCY, strictness), adapting=True)
         if depth > 1 or longest == 1:
             fit = _with_best_ridge(prune(fit, budget, 1.0))
-    return _with_best_ridge(fit, _SHRINKING + (_MOST_SHRINKING - _SHRINKING) * fit.noise**2)
+    progress(len(depths) / (len(depths) + 1))
+    # A sharp, curved boundary takes many small ramps, and with little noise they are seldom chance.
+    leniency = min(max(2 * fit.noise, _LEAST_LENIENCY, strictness), 1.0) if _has_ramps(fit) else 1.0
+    propose = partial(search.candidates, longest=longest, leniency=leniency)
+    return improve(fit, propose, budget, leniency, adapting=True)
+
+
+def _has_ramps(fit: Fit) -> bool:
+    return any(fit.problem.penalty(rule) == GRADED_PENALTY for rule in fit.rules)
+
+
+def shrunk(fit: Fit, floor: float) -> Fit:
+    """The last fit, with smaller weights, as rules that were chosen for looking good need.
+
+    Ramps offer the search so many choices that a rule which barely paid for itself owes much to
+    luck. So in a model with ramps such a rule shrinks most.
+    """
+    fit = _with_best_ridge(fit, _SHRINKING + (_MOST_SHRINKING - _SHRINKING) * fit.noise**2)
+    if not _has_ramps(fit):
+        return fit
+    problem, penalties = fit.problem, {}
+    for term, weight in zip(fit.terms, fit.weights, strict=True):
+        luck = _LUCK_SHRINKING * (problem.cost(term) - floor * len(term.tests))
+        penalties[term] = problem.penalty(term) + luck / max(weight**2, 0.01) / fit.ridge
+    stiffer = replace(problem, penalty=lambda term: penalties.get(term) or problem.penalty(term))
+    return with_allowed_signs(
+        Fit(stiffer, fit.terms, fit.columns, fit.weights, fit.ridge).optimised()
+    )
 
 
 def improve(
@@ -109,7 +147,7 @@ def improve(
     failures = 0
     for _ in range(_MOST_ROUNDS):
         pool = [term for term in propose(fit) if term not in refused]
-        at_once = min(max(2, budget.room(fit.rules)), 1 + len(fit.terms) // 3)
+        at_once = min(max(2, budget.room(fit.rules), len(fit.terms) // 10), 1 + len(fit.terms) // 3)
         picked, columns = _best_additions(fit, pool, leniency, 1 if failures else at_once)
         if not picked:
             break
@@ -117,16 +155,14 @@ def improve(
         gain = fit.length(leniency) - trial.length(leniency)
         if gain > _LEAST_GAIN:
             fit, failures = _with_best_ridge(trial) if adapting else trial, 0
-            if gain < SETTLED * fit.length(leniency) * (len(fit.terms) > BIG):
+            enough = _SETTLED * (len(fit.beliefs) - 1) * fit.length(leniency)
+            if gain < enough and fit.columns.size > _MANY_CELLS and len(fit.terms) > _MANY_TERMS:
                 break
         else:
             refused.add(picked[0])
             if (failures := failures + 1) == 3:
                 break
     return fit
-
-
-SETTLED, BIG = 0.003, 30
 
 
 def prune(fit: Fit, budget: Budget, leniency: float) -> Fit:

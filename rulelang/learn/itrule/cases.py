@@ -1,0 +1,88 @@
+"""What the written rules compute when inputs are missing, as `compiler/evidence.py` defines it.
+
+For given weights the score is linear in the evidence and in the backups, so both can be fitted by
+logistic regression on the columns that are made here.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from rulelang.compiler.evidence import GRADED_SPREAD, probit_scale
+from rulelang.learn.itrule.features import Features
+from rulelang.learn.itrule.fitting import Fit, Term
+from rulelang.network.machine import Column
+
+
+class Cases:
+    """Some of the rows, with the cells that are empty or not `shown` missing."""
+
+    def __init__(self, features: Features, rows: Column, shown: Column | bool = True) -> None:
+        self._features, self.rows = features, rows
+        self._expected: dict[int, Column] = {}
+        positions = features.rows[rows]
+        self.known = np.array([each.attribute.known[positions] for each in features.binned]) & shown
+
+    def expected(self, term: Term) -> Column:
+        """The rule's degree in each case, with each undecided test at its rate."""
+        product = np.ones(len(self.rows), "f4")
+        for index in term.tests:
+            if index not in self._expected:
+                binned, own = self._features.locate(index)
+                known, degrees = (
+                    self.known[self._features.owners[index]],
+                    self._features.column(index),
+                )
+                self._expected[index] = np.where(known, degrees[self.rows], binned.table[own, -1])
+            product *= self._expected[index]
+        return product
+
+    def undecided(self, term: Term) -> Column:
+        tests = [index for index in term.tests if not self._features[index].tests_blank]
+        waits = ~self.known[self._features.owners[tests]].all(axis=0)
+        return waits & (self.expected(term) > 0)  # type: ignore[no-any-return]
+
+    def decided(self, terms: Sequence[Term]) -> Column:
+        """The number of these rules that each case decides."""
+        return np.sum([~self.undecided(term) for term in set(terms) if term.tests], axis=0)
+
+    def design(self, fit: Fit) -> tuple[Column, Column, Column]:
+        """The columns that the evidence multiplies, the offsets, and the unresolved share."""
+        degrees = np.array([self.expected(term) for term in fit.terms])
+        rates, spreads = _rates_and_spreads(self._features, fit)
+        undecided = np.array([self.undecided(term) for term in fit.terms])
+        variance = spreads @ (degrees * (1 - degrees) * undecided)
+        full_variance = spreads @ (rates * (1 - rates))
+        shrink, full_shrink = _shrink(fit, variance), empty_case_shrink(self._features, fit)
+        unresolved = np.minimum(variance / (full_variance + 1e-12), 1)
+        columns = shrink * degrees - full_shrink * rates[:, None] * unresolved
+        odds = fit.problem.offsets - fit.problem.offsets.max()
+        offsets = (shrink + unresolved * (1 - full_shrink)) * odds
+        return columns.astype("f4"), offsets.astype("f4"), unresolved
+
+    def backup_column(self, term: Term, share: Column) -> Column:
+        return share * (self.expected(term) - self._features.rate(term.tests))  # type: ignore[no-any-return]
+
+
+def _rates_and_spreads(features: Features, fit: Fit) -> tuple[Column, Column]:
+    """Each rule's degree in an empty case, and the factor on the variance that it leaves."""
+    # The compiler does not see a ramp behind the `let` that excludes special codes.
+    tests = ([features[index] for index in term.tests] for term in fit.terms)
+    graded = [any(f.graded and not f.test.excluded for f in each) for each in tests]
+    rates = np.array([features.rate(term.tests) for term in fit.terms])
+    return rates, fit.weights**2 * np.where(graded, GRADED_SPREAD, 1.0)
+
+
+def _shrink(fit: Fit, variance: Column) -> Column:
+    return 1 / np.sqrt(1 + probit_scale(len(fit.beliefs)) * variance)  # type: ignore[no-any-return]
+
+
+def empty_case_shrink(features: Features, fit: Fit) -> float:
+    """The factor on the evidence when no input is known."""
+    rates, spreads = _rates_and_spreads(features, fit)
+    return float(_shrink(fit, spreads @ (rates * (1 - rates))))
+
+
+def backup_share(unresolved: Column, overlap: float, decided: Column) -> Column:
+    """For each case, how far the backups count."""
+    return (unresolved / (1 + overlap * np.maximum(decided - 1, 0))).astype("f4")
