@@ -48,7 +48,7 @@ class Predictions(NamedTuple):
 
 
 class Calibration(NamedTuple):
-    """For each tenth of the range of beliefs that has rows: the means, and its share of the rows."""
+    """The means in each tenth of the range of beliefs, and each tenth's share of the rows."""
 
     believed: Column
     observed: Column

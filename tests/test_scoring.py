@@ -1,5 +1,6 @@
 import math
 
+import numpy as np
 import pytest
 
 import rulelang
@@ -26,15 +27,53 @@ def test_a_category_has_accuracy_log_loss_and_confusion():
         "rows": 3,
         "accuracy": pytest.approx(2 / 3),
         "log_loss": pytest.approx(-math.log(0.8 * 0.2 * 0.9) / 3),
+        "auc": 0.75,
+        "calibration_error": pytest.approx((2 * 0.3 + 0.1) / 3),
         "confusion": {"no": {"no": 1, "yes": 1}, "yes": {"yes": 1}},
         "coverage": 1,
+        "classes": {
+            "no": {"share": 2 / 3, "recall": 0.5, "precision": 1},
+            "yes": {"share": 1 / 3, "recall": 1, "precision": 0.5},
+        },
+        "baseline": {
+            "accuracy": 2 / 3,
+            "log_loss": pytest.approx(-math.log(4 / 27) / 3),
+            "auc": 0.5,
+            "calibration_error": 0,
+        },
     }
 
 
 def test_a_number_has_rmse_over_the_decided_rows():
     scores = score(rulelang.loads("output y = 2 * x"), {"x": [1, 2, None], "y": [5, 8, 1]})
     expected = {"rows": 3, "rmse": math.sqrt(12.5), "coverage": 2 / 3}
+    assert scores["outputs"]["y"].pop("baseline") == pytest.approx({"rmse": 1.5})
     assert scores["outputs"]["y"] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_weighted_figures_match_scikit_learns(classes):
+    metrics = pytest.importorskip("sklearn.metrics")
+    random = np.random.default_rng(classes)
+    x = random.integers(0, 8, 400)
+    y = np.array(list("abcd"))[(x + random.integers(0, 8, 400)) * classes // 15]
+    table = {"x": x, "y": y, "w": random.choice([0, 0.5, 19.99], 400)}
+    rules, weights = learn.itrule(table, "y", ignore="w"), {"sample_weight": table["w"]}
+    ours = score(rules, table, weight="w")["outputs"]["y"]
+    beliefs = np.column_stack(list(rules.compile().probabilities(table, "y").values()))
+    answers = list(rules.compile().run(table)["y"])
+    ranked = beliefs[:, 1] if classes == 2 else beliefs
+    assert ours["auc"] == pytest.approx(
+        metrics.roc_auc_score(y, ranked, multi_class="ovr", **weights)
+    )
+    assert ours["log_loss"] == pytest.approx(metrics.log_loss(y, beliefs, **weights))
+    precisions, recalls, *_ = metrics.precision_recall_fscore_support(
+        y, answers, zero_division=0, **weights
+    )
+    assert [each["recall"] for each in ours["classes"].values()] == pytest.approx(recalls)
+    assert [each["precision"] or 0 for each in ours["classes"].values()] == pytest.approx(
+        precisions
+    )
 
 
 @pytest.mark.parametrize(("given", "coverage"), [(0, 0), (1, 1 / 3), (2, 2 / 3), (9, 1)])

@@ -91,6 +91,15 @@ def test_labels_come_back_as_they_were_given(labels):
     assert RoughSetClassifier().fit(X, y).predict(X).tolist() == y
 
 
+@pytest.mark.parametrize("kind", [ITRuleClassifier, ScorecardClassifier])
+def test_directions_speak_of_the_labels_as_given(kind):
+    X, y = loans()
+    model = kind(rising=["yearly income"], positive="10")
+    model.fit(X, y.map({"approve": "10", "decline": "9"}), sample_weight=np.arange(300) % 3)
+    assert "decision = 10 never falls with a rise in yearly income" in model.text_
+    assert model.predict(X.assign(**{"yearly income": 90.0, "job": "nurse"}))[0] == "10"
+
+
 def test_a_selector_and_a_classifier_in_a_grid_search():
     X, y = loans()
     steps = make_pipeline(ReductSelector(), ITRuleClassifier())

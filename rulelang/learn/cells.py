@@ -19,13 +19,20 @@ from rulelang.domains import Category, Range, Value
 from rulelang.network.columns import Encoded, Encoder
 from rulelang.network.machine import Column
 from rulelang.scoring import require_sound
-from rulelang.spelling import MISSING, MISSING_MEASURE, TRUTHS, DecimalMark, fold
+from rulelang.spelling import (
+    DOUBTFUL,
+    MISSING,
+    MISSING_MEASURE,
+    TOO_LONG,
+    TRUTHS,
+    DecimalMark,
+    fold,
+)
 from rulelang.tables.memory import Columns
 
 MISSING_CODE = -1
 _FEW_VALUES = 20
 _FEW_WORDS = 3
-_EXACT_LIMIT = 2**53
 
 
 class Cells(NamedTuple):
@@ -33,6 +40,8 @@ class Cells(NamedTuple):
 
     data: Column
     values: tuple[Value, ...] | None = None
+    gap_word: str | None = None
+    """A word in a column of text that was read as a gap, though it could have been a value."""
 
 
 class _AnyText(Category):
@@ -83,11 +92,13 @@ def _as_numbers(columns: Columns, position: int, verbatim: bool) -> Column | Non
             return None
     numbers = Encoder(Range(), {}, columns.marks.get(position)).encode(cells, 1)
     if numbers.faults:
+        if any(TOO_LONG in fault for fault in numbers.faults.values()):
+            return None
         if not _are_meant_as_numbers(numbers, _as_category(columns, position, MISSING)):
             return None
         require_sound(numbers, columns.headers[position].strip())
     data = numbers.numbers.astype(np.float64)
-    if verbatim and (np.isnan(data).all() or _has_codes(cells, data)):
+    if verbatim and (np.isnan(data).all() or _has_leading_zeros(cells, data)):
         return None
     return data
 
@@ -96,17 +107,12 @@ def _is_word(cell: Any) -> bool:
     return isinstance(cell, str) and cell[:1].isalpha() and fold(cell) not in MISSING_MEASURE
 
 
-def _has_codes(cells: Any, numbers: Column) -> bool:
-    """Whether reading the cells as numbers would drop a leading zero or change a digit."""
+def _has_leading_zeros(cells: Any, numbers: Column) -> bool:
     known = ~np.isnan(numbers)
     if np.any(numbers[known] % 1):
         return False
     texts = (str(cell).strip() for cell in _distinct(cells, known))
-    return any(
-        text[0] == "0" or (int(text) > _EXACT_LIMIT and int(text) != float(text))
-        for text in texts
-        if len(text) > 1 and text.isdecimal()
-    )
+    return any(len(text) > 1 and text[0] == "0" and text.isdecimal() for text in texts)
 
 
 def _are_meant_as_numbers(numbers: Encoded, texts: Cells) -> bool:
@@ -141,7 +147,10 @@ def _as_category(columns: Columns, position: int, gaps: Collection[str]) -> Cell
     values = tuple(sorted(set(meanings.values())))
     index = {value: code for code, value in enumerate(values)}
     codes = [index[meanings[word]] if word in meanings else MISSING_CODE for word in folded]
-    return Cells(np.array([*codes, MISSING_CODE]).take(rows), values)
+    gap_word = min(
+        (spellings[w] for w in DOUBTFUL & spellings.keys() - meanings.keys()), default=None
+    )
+    return Cells(np.array([*codes, MISSING_CODE]).take(rows), values, gap_word)
 
 
 def _are_truths(words: Collection[str]) -> bool:

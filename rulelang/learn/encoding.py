@@ -37,10 +37,12 @@ class Attribute:
     values: tuple[Value, ...] | None = None
     default: Value | None = None
     """What the empty cells were filled with."""
+    gap_word: str | None = None
+    """A word such as NA that a category's empty cells held."""
     special: tuple[float, ...] = ()
     """The numbers that are codes, such as -9 for "no record", and not quantities."""
     direction: int = 0
-    """1 if the target's second class may only get likelier as this rises, and -1 if only less so."""
+    """1 if a rise may only make the target's second class likelier, and -1 if less likely."""
 
     @property
     def numeric(self) -> bool:
@@ -96,7 +98,8 @@ class Attribute:
         """A category of words that has empty cells gets one more value for them, as its default."""
         if not self.values or not isinstance(self.values[0], str) or self.known.all():
             return self
-        empty = namer(map(str, self.values))("(empty)")
+        # An input with a default refuses an undeclared word such as NA, so that word is the name.
+        empty = self.gap_word or namer(map(str, self.values))("(empty)")
         data = np.where(self.known, self.data, len(self.values))
         return replace(self, data=data, values=(*self.values, empty), default=empty)
 
@@ -180,7 +183,7 @@ def read_attributes(
 ) -> list[Attribute]:
     """The columns at these positions. `cells.read_columns` says how they are read."""
     read = zip(positions, read_columns(columns, positions, verbatim), strict=True)
-    return [Attribute(columns.headers[position].strip(), *cells) for position, cells in read]
+    return [Attribute(columns.headers[at].strip(), **cells._asdict()) for at, cells in read]
 
 
 def _as_target(goal: Attribute) -> Attribute:

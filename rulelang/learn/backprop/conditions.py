@@ -73,7 +73,7 @@ def inputs_of(data: Examples) -> Inputs:
 
 
 def _cuts(numbers: Column, data: Examples) -> list[float]:
-    """Cuts where the classes change, and at quantiles for a column that matters only with others."""
+    """Cuts where the classes change, and at quantiles in case it matters only with others."""
     cuts = {cut for target in data.targets for cut in class_cuts(numbers, target.data, fewest=1)}
     ordered = np.sort(numbers[~np.isnan(numbers)])
     taken = np.searchsorted(ordered, sorted(cuts))

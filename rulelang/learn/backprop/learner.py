@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -47,7 +48,7 @@ def bp(
         target: The column to learn, or several.
         hidden: The most hidden units to use.
         costs: For each input, the `cost=` to write.
-        defaults: Whether a column with empty cells gets its median or commonest value as `default=`.
+        defaults: Whether a column with empty cells gets a typical value as its `default=`.
 
     The other arguments are those of `learn.itrule`.
 
@@ -63,6 +64,9 @@ def bp(
     data = examples_of(
         columns, targets, ignore, remark, weight=weight, balanced=balanced, special=special
     )
+    # A default cannot stand in for a word such as NA, so where there is one it becomes a value.
+    attributes = (each.with_empty_value() if each.gap_word else each for each in data.attributes)
+    data = replace(data, attributes=tuple(attributes))
     prices = _prices(costs or {}, columns.headers)
     random = np.random.default_rng(seed)
     inputs, decisions = _training_rows(data, remark)

@@ -20,7 +20,7 @@ __all__ = ["figure", "itrule"]
 _TOP_CONDITIONS, _JOINT_CONDITIONS = 3, 4
 _MANY_GOALS, _CONDITIONS_FOR_MANY_GOALS = 50, 2
 _LEGEND = (
-    "A rule adds evidence= to its value's log-odds: 0.7 doubles the odds, and 2.3 makes them tenfold.",
+    "A rule adds evidence= to its value's log-odds, so 0.7 doubles the odds.",
     "up(a, b) counts from nothing at a to fully at b, and down(a, b) the other way round.",
     "p= is how often the rule was right. backup= counts only while other inputs are missing.",
 )

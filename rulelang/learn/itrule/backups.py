@@ -90,7 +90,7 @@ def fit_backups(
 
 
 def _promising(features: Features, fit: Fit) -> dict[Term, int]:
-    """The unchosen tests that say most about a class by themselves, with the sign of what they say."""
+    """The unchosen tests that say most about a class by themselves, and the sign of each."""
     weights, found, chosen = fit.problem.row_weights, {}, set(fit.terms)
     classes = (np.arange(len(fit.beliefs))[:, None] == fit.problem.labels) * weights
     excess = classes - classes.sum(axis=1, keepdims=True) / weights.sum() * weights
@@ -141,7 +141,7 @@ def _with_stand_ins(
 
 
 def _without_reversals(features: Features, fit: Fit, backups: Fit) -> dict[Term, float]:
-    """Hold each reversing backup at its corrected value and refit the others, until none is left."""
+    """Hold each reversing backup at a smaller value and refit the others, until none is left."""
     held: dict[Term, float] = {}
     while True:
         weights = dict(zip(backups.terms, backups.weights.tolist(), strict=True)) | held

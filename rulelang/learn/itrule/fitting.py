@@ -141,7 +141,7 @@ class Fit:
         return self.slopes(self.columns, self.values) - self.penalties * self.weights  # type: ignore[no-any-return]
 
     def optimised(self, covariance: Column | None = None) -> "Fit":
-        """The fit with the best weights. BFGS updates the covariance, which is costly to compute."""
+        """The fit with the best weights. The covariance is costly, so BFGS updates it."""
         fit, inverse = self, self.covariance if covariance is None else covariance
         for _ in range(_MOST_STEPS):
             step = inverse @ fit.gradient

@@ -139,7 +139,7 @@ class Coverer:
         return chosen
 
     def conditions(self, chosen: Sequence[list[int]]) -> list[Condition]:
-        """The chosen tests as one condition for each attribute, so two thresholds become a range."""
+        """One condition for each attribute of the tests, so two thresholds become a range."""
         among: dict[int, Sequence[int]] = {}
         for tests in chosen:
             attribute, codes = self._tests[tests[0]]

@@ -4,9 +4,9 @@ Exact rules reproduce every row, so they learn a table's noise too. Here each ru
 thirds of the rows that are still uncovered, and then cut back to the tests that gain most on the
 other third. The rules form a decision list: the first that holds decides.
 
-The list replaces the exact rules if it is significantly more accurate on held-out rows, or if those
-are many, often wrong and not significantly better.
-McNemar's test decides. It looks at the rows where just one of the two is right, such as 30 against 10:
+The list replaces the exact rules if it is significantly more accurate on held-out rows, or if they
+are many, often wrong and not significantly better. McNemar's test decides, from the rows where just
+one of the two is right:
 
 >>> is_significant(30, 10), is_significant(6, 4)
 (True, False)

@@ -70,9 +70,13 @@ def test_the_text_gives_the_answers_of_any_hardened_network(seed):
     fired = np.hstack([inputs.truth, hidden]) @ steps.weights[3:].T >= steps.needed[3:]
 
     rules = rule_base([], *Wording(steps, data, inputs, decisions).paragraphs({}, True))
-    answers = rulelang.loads(rulelang.dumps(rules)).compile().run(table)
+    cells = {
+        each.name: each.data if each.numeric else [(*each.values, None)[i] for i in each.data]
+        for each in data.attributes
+    }
+    answers = rulelang.loads(rulelang.dumps(rules)).compile().run(cells)
     for target, chain, link in zip(data.targets, decisions.chains, decisions.links(), strict=True):
-        first = np.column_stack([fired[:, link], np.ones(200)]).argmax(axis=1)
+        first = np.column_stack([fired[:, link], np.ones(len(fired))]).argmax(axis=1)
         assert list(answers[target.name]) == [target.values[chain[i]] for i in first]
 
 

@@ -24,7 +24,7 @@ node = helper.make_node
 
 
 def to_onnx(*arguments, **options):
-    """skl2onnx 1.20 imports two estimators that scikit-learn 1.10 has removed. No test uses them."""
+    """skl2onnx 1.20 imports two estimators, unused here, that scikit-learn 1.10 has removed."""
     with pytest.MonkeyPatch.context() as patch:
         for name in ("PassiveAggressiveClassifier", "PassiveAggressiveRegressor"):
             if not hasattr(linear_model, name):

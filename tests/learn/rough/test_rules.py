@@ -137,3 +137,16 @@ def test_too_many_rules_are_refused(monkeypatch):
 def test_real_tables_with_empty_cells_are_reproduced(name, target):
     path = SHARED / "data" / "tables" / f"{name}.csv"
     assert score(learn.rough(path, target), path)["outputs"][target]["accuracy"] == 1
+
+
+def test_a_noisy_table_gets_a_short_list_that_holds_on_new_rows():
+    def table(seed):
+        random = np.random.default_rng(seed)
+        columns = {f"x{i}": random.normal(size=900).round(2) for i in range(4)}
+        return columns | {"class": random.random(900) < np.where(columns["x0"] > 0.8, 0.8, 0.1)}
+
+    rules, exact = (learn.rough(table(0), "class", prune=prune) for prune in (True, False))
+    pruned, kept = (score(each, table(1)) for each in (rules, exact))
+    assert pruned["rules"] <= 4 < 50 < kept["rules"] and not rulelang.review(rules)
+    assert pruned["outputs"]["class"]["accuracy"] > 0.85 > kept["outputs"]["class"]["accuracy"]
+    assert score(exact, table(0))["outputs"]["class"]["accuracy"] == 1

@@ -1,0 +1,120 @@
+"""What learned rules do with blanks, and that effects keep their direction."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+
+import rulelang
+from rulelang import learn
+from rulelang.errors import RulelangError
+from rulelang.learn.examples import examples_of
+from rulelang.learn.itrule.cases import Cases
+from rulelang.learn.itrule.features import Binned, Features
+from rulelang.learn.itrule.fitting import Fit, Term
+from rulelang.learn.itrule.goals import Goal
+from rulelang.learn.itrule.joint import Backups, _model
+from rulelang.learn.itrule.selection import problem_of
+from rulelang.learn.itrule.text import write_models
+
+
+def borrowers(seed, rows=1200):
+    """Correlated inputs. The risk rises with `late`, and has a dip in `age`."""
+    random = np.random.default_rng(seed)
+    strain = random.normal(size=rows)
+    late, debt, age = (strain + random.normal(size=rows) / 2 for _ in range(3))
+    late, debt, age = (
+        np.round(late + 2).clip(0, 6),
+        np.round(40 + 9 * debt, 2),
+        np.round(45 - 8 * age),
+    )
+    owner = random.random(rows) < 0.5
+    odds = late - 3 + (debt > 45) * owner * 2 + abs(age - 45) / 8 - owner
+    table = {"late": late, "debt": debt, "age": age, "owner": owner}
+    table["debt"][random.random(rows) < 0.1] = np.nan
+    return table | {"bad": random.logistic(size=rows) < odds}
+
+
+def sweeps(rules, table, name, values, rows=25):
+    """The belief for each value of one input, in some rows with each set of the others missing."""
+    others = [each for each in table if each not in (name, "bad")]
+    for hidden in product([False, True], repeat=len(others)):
+        cases = {name: np.tile(values, rows)}
+        for other, hide in zip(others, hidden, strict=True):
+            cells = np.repeat(table[other][:rows], len(values))
+            cases[other] = [None] * len(cells) if hide else cells
+        yield rules.compile().probabilities(cases, "bad")[True].reshape(rows, -1)
+
+
+@pytest.mark.parametrize("learner", [learn.itrule, learn.scorecard])
+@pytest.mark.parametrize("seed", range(3))
+def test_directions_hold_whatever_is_missing(learner, seed):
+    table, positive = borrowers(seed), bool(seed % 2)
+    up, down = ["late", "debt"], ["age", "owner"]
+    rising, falling = (up, down) if positive else (down, up)
+    rules = learner(table, "bad", rising=rising, falling=falling, positive=positive)
+    assert "never falls with a rise in" in rulelang.dumps(rules) and "late" in rules.inputs
+    grid = np.linspace(-5, 90, 60)
+    for name in up + down:
+        for beliefs in sweeps(rules, table, name, [False, True] if name == "owner" else grid):
+            assert (np.diff(beliefs) * (1 if name in up else -1)).min() >= -1e-12
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_with_the_others_missing_an_effect_keeps_its_order(seed):
+    table = borrowers(seed)
+    rules = learn.itrule(table, "bad", max_conditions=1)
+    for name in ("late", "age"):
+        values = np.unique(np.quantile(table[name], np.linspace(0, 1, 15), method="nearest"))
+        complete, *partial = map(np.diff, sweeps(rules, table, name, values))
+        assert all((each * np.sign(complete.round(6))).min() > -0.005 for each in partial)
+
+
+@pytest.mark.parametrize("trend", [0, 3])
+def test_a_blank_that_says_something_is_named(trend):
+    random = np.random.default_rng(1)
+    income, blank = random.integers(10, 90, 900) * 1.0, random.random(900) < 0.3
+    bad = random.logistic(size=900) < np.where(blank, 2.5, trend * (50 - income) / 40 - 2)
+    rules = learn.itrule({"income": np.where(blank, np.nan, income), "bad": bad}, "bad")
+    assert "if income is unknown" in rulelang.dumps(rules) and not rulelang.review(rules)
+    assert rules.run({}).probabilities("bad")[True] == pytest.approx(bad[blank].mean(), abs=0.03)
+
+
+def test_the_fitted_scores_are_those_that_the_written_rules_compute():
+    table, random = borrowers(0, 300), np.random.default_rng(0)
+    data = examples_of(table, ["bad"], special={"late": [0, 6]})
+    labels, rows = data.targets[0].data, np.arange(len(data.weights))
+    features = Features([Binned(each, rows, labels) for each in data.attributes], rows)
+    problem, _ = problem_of(features, labels, data.weights, [0.7, 0.3], 0)
+    picks = (random.permutation(len(features))[: 1 + size % 3] for size in range(30))
+    tests = (tuple(sorted({features.owners[i]: int(i) for i in each}.values())) for each in picks)
+    blank = next(i for i, each in enumerate(features) if each.tests_blank)
+    terms = [Term(each, 1) for each in dict.fromkeys([(), (blank,), *tests])]
+    fit = Fit(problem, terms, problem.columns(terms), random.normal(size=len(terms)).round(2), 1)
+    shown = random.random((len(data.attributes), len(rows))) < 0.6
+    columns, offsets, _ = Cases(features, rows, shown).design(fit)
+    model = _model(Goal(data.targets[0], data.attributes), [0.7, 0.3], features, fit, Backups({}))
+    cases = {
+        each.name: np.where(known, each.data, np.nan)
+        for each, known in zip(data.attributes, shown, strict=True)
+    }
+    beliefs = write_models([model], [], True, False).compile().probabilities(cases, "bad")
+    expected = fit.weights @ columns + offsets[1] - offsets[0]
+    assert np.log(beliefs[True] / beliefs[False]) == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"rising": "x", "falling": "x"}, "both rising and falling"),
+        ({"rising": "job"}, "has no direction"),
+        ({"rising": "x", "positive": "maybe"}, "not a class"),
+        ({"rising": "x", "target": "job"}, "two classes"),
+        ({"rising": "x", "target": None}, "need a target"),
+        ({"rising": "x", "top": True}, "cannot keep a direction"),
+    ],
+)
+def test_impossible_directions_are_refused(options, message):
+    table = {"x": [1, 2, 3, 4, 5, 6], "job": [*"abcabc"], "y": [*"nnnyyy"]}
+    with pytest.raises(RulelangError, match=message):
+        learn.itrule(table, **{"target": "y"} | options)
