@@ -133,7 +133,8 @@ def growth():
 
 
 def greedy_reduct(table):
-    decisions = DecisionTable.of(encode(table, ["class"]), "fine")
+    data = encode(table, ["class"])
+    decisions = DecisionTable.of(data.attributes, data.targets[0], "fine")
     partitions = Partitions(decisions.codes, decisions.target.data)
     return decisions.names(completed(partitions, 0, greedy_order(partitions, 0)))
 

@@ -37,7 +37,8 @@ class Predictions(NamedTuple):
             name: np.concatenate([p.beliefs.get(name, np.zeros(len(p.actual))) for p in parts])
             for name in (classes if all(part.beliefs for part in parts) else ())
         }
-        actual, predicted, weights = (np.concatenate([part[i] for part in parts]) for i in range(3))
+        rows = zip(*(part[:3] for part in parts), strict=True)
+        actual, predicted, weights = map(np.concatenate, rows)
         return cls(actual, predicted, weights, beliefs)
 
     def ranked_classes(self) -> list[str]:

@@ -52,7 +52,7 @@ class Test(NamedTuple):
         """For each row, whether a crisp test is true. On an empty cell only `unknown` is."""
         data, operand = attribute.data, self.operand
         if self.operator in ("unknown", "known"):
-            return attribute.known == (self.operator == "known")  # type: ignore[no-any-return]
+            return attribute.known == (self.operator == "known")
         if self.operator in ("<", ">="):
             passes = data < operand if self.operator == "<" else data >= operand
             return passes & ~np.isin(data, self.excluded) if self.excluded else passes

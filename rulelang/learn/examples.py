@@ -18,10 +18,10 @@ import numpy as np
 
 from rulelang.domains import show
 from rulelang.errors import CaseError, RulelangError, counted, listing
-from rulelang.learn.encoding import Attribute, encode, find_columns, names_of
+from rulelang.learn.encoding import Attribute, encode, names_of
 from rulelang.learn.progress import Remark, silent
 from rulelang.network.machine import Column
-from rulelang.scoring import columns_of, read_weights
+from rulelang.scoring import columns_of, find_columns, read_weights
 from rulelang.tables.memory import Columns
 
 _MOST_COPIES = 20_000_000
@@ -65,7 +65,7 @@ class Examples:
 def resample(weights: Column, count: int) -> Column:
     """So many row numbers, each row appearing as nearly as possible in proportion to its weight."""
     ends = np.cumsum(weights)
-    return np.searchsorted(ends, (np.arange(count) + 0.5) * (ends[-1] / count))
+    return np.searchsorted(ends, (np.arange(count) + 0.5) * (ends[-1] / count))  # type: ignore[no-any-return]
 
 
 def examples_of(

@@ -1,12 +1,12 @@
-"""How a learner speaks while it works, as only the command line prints."""
+"""The callbacks through which a learner reports, since only the command line prints."""
 
 from collections.abc import Callable
 from typing import TypeAlias
 
 Remark: TypeAlias = Callable[[str], None]
-"""Hears what a learner has to say beside its result."""
+"""Is given each message that a learner has beside its result."""
 Progress: TypeAlias = Callable[[float], None]
-"""Hears the share of the work that is done."""
+"""Is given the share of the work that is done."""
 
 
 def silent(_: object) -> None:

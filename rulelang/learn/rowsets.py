@@ -24,7 +24,7 @@ def packed(truths: Column) -> Column:
 
 def count(words: Column) -> Column:
     """The rows in each packed set."""
-    return np.bitwise_count(words).sum(axis=-1, dtype=np.uint32)  # type: ignore[no-any-return]
+    return np.bitwise_count(words).sum(axis=-1, dtype=np.uint32)
 
 
 def without_redundant(rules: Iterable[Rule], wanted: Column) -> list[Rule]:

@@ -1,4 +1,8 @@
-"""Readable thresholds for a numeric column. A threshold t splits it into `x < t` and `x >= t`."""
+"""Readable thresholds for a numeric column. A threshold t splits it into `x < t` and `x >= t`.
+
+>>> class_cuts(np.array([19.99, 24.5, 31.25, 48.0]), np.array([0, 0, 1, 1]), fewest=1)
+[30.0]
+"""
 
 import math
 from contextlib import suppress
@@ -15,7 +19,7 @@ def readable(low: float, high: float) -> float:
     middle = low / 2 + high / 2
     first = -math.floor(math.log10(max(abs(low), abs(high))))
     for places in range(first, first + 17):
-        # The second is for a middle that rounds down to `low`, as 26.5 does.
+        # Try `high` too, because the middle may round down to `low`, as 26.5 does.
         for near in (middle, high):
             with suppress(OverflowError):  # Some tools write "no data" as the greatest float.
                 if low < (candidate := round(near, places)) <= high:
@@ -28,7 +32,7 @@ def quantile_cuts(numbers: Column, most: int) -> list[float]:
     ordered = np.sort(numbers[~np.isnan(numbers)])
     starts = np.flatnonzero(ordered[1:] > ordered[:-1]) + 1
     if len(starts) > most:
-        # Half by rows and half by distinct values, so that one common value does not take them all.
+        # Half the cuts divide the distinct values evenly, as one common value may fill most rows.
         shares = np.linspace(0, 1, most // 2 + 2)[1:-1]
         by_rows = np.minimum(np.searchsorted(starts, shares * len(ordered)), len(starts) - 1)
         starts = starts[np.union1d(by_rows, (shares * len(starts)).astype(int))]

@@ -94,8 +94,9 @@ def _effects(
         by_class = {show(v): result == circuit.code(name, v) for v in values}
         by_class |= dict(zip(by_class, beliefs, strict=False))
         outcomes = [by_class.get(each, np.zeros(len(result))) for each in classes] or [result]
-        grid = np.ma.masked_invalid(np.reshape(outcomes, (-1, len(tried), len(sample))) * 1.0)
-        means = np.ma.average(grid, axis=2, weights=weights[sample]).filled(np.nan)
+        grid = np.array(outcomes, float).reshape(-1, len(tried), len(sample))
+        counted = ~np.isnan(grid) @ weights[sample]
+        means = np.nan_to_num(grid) @ weights[sample] / np.where(counted, counted, np.nan)
         # A value that leaves a number undecided in every row has nothing to draw.
         drawn = ~np.isnan(means).any(axis=0)
         labels = [

@@ -73,7 +73,7 @@ def test_a_rare_class_is_predicted_only_when_balanced(learner):
     table = {"x": [*"aabb"], "y": ["no", "yes"] * 2, "n": [1600, 10, 360, 50]}
     remarks = []
     plain = learner(table, "y", weight="n", remark=remarks.append)
-    assert plain.run({"x": "b"})["y"] == "no" and "never predict yes" in remarks[-1]
+    assert plain.run({"x": "b"}, extra="ignore")["y"] == "no" and "never predict yes" in remarks[-1]
     balanced = learner(table, "y", weight="n", balanced=True, remark=remarks.append)
     assert [balanced.run({"x": each})["y"] for each in "ab"] == ["no", "yes"]
     assert "balanced" in rulelang.dumps(balanced) and "never" not in remarks[-1]

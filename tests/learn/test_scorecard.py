@@ -2,7 +2,6 @@ import csv
 import io
 
 import numpy as np
-import pytest
 
 import rulelang
 from rulelang import learn, scoring
@@ -24,7 +23,7 @@ def patients(rows=3000):
 def test_a_planted_score_is_recovered():
     table, total = patients()
     rules = learn.scorecard(table, "died", k=3)
-    points = rules.compile().run(table)["points"].to_numpy()
+    points = rules.compile().run(table)["points"]
     assert np.corrcoef(points, total)[0, 1] > 0.99 and not (points % 1).any()
     beliefs = rules.compile().probabilities(table, "died")["yes"]
     assert np.abs(beliefs - 1 / (1 + np.exp(3 - 0.8 * total))).mean() < 0.02

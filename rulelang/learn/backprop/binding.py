@@ -162,11 +162,11 @@ class _Prober:
         numbers, default = column.data, None
         reached = numbers
         if (blank := self._accepted(slot, [math.nan])) is not None:
-            # What the model fills in lies in the range, even if this table has no empty cell.
+            # The range must hold the model's filling for an empty cell, even if none occurs.
             filling = float(f"{blank[0] @ slope / (slope @ slope or 1):.9g}")
             default = None if column.known.all() else filling
             numbers, reached = np.where(column.known, numbers, filling), np.append(numbers, filling)
-        low, high = span or _roomy(reached)
+        low, high = span or _padded_range(reached)
         if not -math.inf < low <= np.nanmin(reached) <= np.nanmax(reached) <= high < math.inf:
             raise CaseError(f"the range of '{column.name}' must be finite, and hold all its cells")
         points = np.unique([low, *quantile_cuts(numbers, cuts), *_ends(numbers), high])
@@ -180,14 +180,14 @@ class _Prober:
 
 
 def _ends(numbers: Column, room: float = 0.01) -> tuple[float, float]:
-    """Round numbers from `room` to twice that beyond the least and the greatest."""
+    """Round ends for a range, each between `room` and twice `room` outside the numbers."""
     least, most = float(np.nanmin(numbers)), float(np.nanmax(numbers))
     step = room * ((most - least) or abs(most) or 1)
     return readable(least - 2 * step, least - step), readable(most + step, most + 2 * step)
 
 
-def _roomy(numbers: Column) -> tuple[float, float]:
-    """What is never negative in the table is taken never to be."""
+def _padded_range(numbers: Column) -> tuple[float, float]:
+    """A range with room around the numbers. It starts no lower than 0 if none is negative."""
     low, high = _ends(numbers, _ROOM)
     return (max(low, 0.0) if np.nanmin(numbers) >= 0 else low), high
 

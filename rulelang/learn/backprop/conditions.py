@@ -42,7 +42,7 @@ class Decisions(NamedTuple):
         return list(map(slice, ends, ends[1:]))
 
     def wrong(self, fired: Column) -> Column:
-        """Targets by rows, for one network or a stack of them."""
+        """Whether each target is wrong in each row, for one network or a stack of them."""
         slips = np.where(fired, self.wanted < 0, self.wanted > 0)
         return np.stack([slips[..., link, :].any(axis=-2) for link in self.links()], axis=-2)
 

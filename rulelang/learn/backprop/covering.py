@@ -1,7 +1,8 @@
 """Grows proved boxes from the rows of a table, and keeps the few that cover them.
 
-A box starts as one uncovered row. It is widened a step at a time, by the step that gains most rows
-for the least of its lead, and a step stays only if it is proved. Many boxes grow side by side.
+A box starts as one uncovered row. It is widened a step at a time, and a step stays only if it is
+proved. The step tried next gains the most rows for the least loss in the class's lead over its
+rival. Many boxes grow side by side.
 """
 
 from collections.abc import Sequence
@@ -44,7 +45,7 @@ class Search:
         self.finished = False
 
     def boxes(self, random: np.random.Generator, progress: Progress) -> list[Box]:
-        """Until each row is covered or has been tried, or the time is up."""
+        """Grow boxes until each row is covered or has been tried, or the time is up."""
         count = self._first.shape[1]
         order, settled = random.permutation(count), np.zeros(count, bool)
         found: list[Box] = []
@@ -112,7 +113,7 @@ class Search:
         return (allowed | added[:, :-1]) & prover.whole.T[feature], ruled_out
 
     def _worth(self, parts: Parts, classes: Column, rivals: Column, failed: Column) -> Column:
-        """Boxes by steps by features; minus infinity for a step that cannot be taken."""
+        """Each box's gain from each step on each feature, or minus infinity if it is impossible."""
         prover, boxes = self._prover, parts.boxes
         bound = prover.bound(parts, classes, rivals)
         outside = prover.whole & ~boxes
@@ -132,7 +133,7 @@ class Search:
         gains = np.log1p(added / held)
         gains[:, -1] += _BREVITY
         possible = np.concatenate([outside & (prover.numeric | (left > 1)), left > 0], axis=1)
-        return np.where(possible & ~failed, gains / losses, -np.inf)
+        return np.where(possible & ~failed, gains / losses, -np.inf)  # type: ignore[no-any-return]
 
 
 def _cover(boxes: Sequence[Box], rows: int) -> list[Box]:

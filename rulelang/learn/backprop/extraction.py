@@ -43,9 +43,17 @@ def extract(
 ) -> RuleBase:
     """Rules that are each proved to give the network's class, within the declared domains.
 
-    `network` is a fitted MLPClassifier, a Pipeline that ends in one, or an ONNX model or its path.
-    The table gives the names, the domains (`ranges` overrides a number's) and the rows to cover.
-    After `seconds`, the search ends with what is proved so far.
+    Args:
+        network: A fitted MLPClassifier, a Pipeline that ends in one, or an ONNX model or its path.
+        table: Gives the inputs' names and domains, and the rows to cover.
+        target: The column that the network predicts.
+        ranges: For inputs that are numbers, the ranges to prove over instead of the table's.
+        seconds: After this long, the search ends with what is proved so far.
+
+    The other arguments are those of `learn.itrule`.
+
+    Returns:
+        The rules, loaded from their own text.
     """
     if not seconds > 0:
         raise RulelangError(f"the time budget must be above 0 seconds, not {seconds}")
@@ -137,7 +145,7 @@ def _paragraphs(perceptron: Perceptron, boxes: Sequence[Box]) -> Iterator[list[t
 
 
 def _declaration(writer: Writer, feature: Feature) -> tree.Declaration:
-    """Closed, as the proofs hold only there."""
+    """An input with a closed domain, because the proofs hold only within it."""
     named = Attribute(feature.name, feature.places, feature.options, feature.default)
     declaration = writer.declaration("input", named, closed=True)
     if not feature.numeric:

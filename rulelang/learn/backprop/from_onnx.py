@@ -33,7 +33,7 @@ class _Node(NamedTuple):
 
 
 def read_onnx(source: Any) -> Model:
-    """From a path, or a loaded ModelProto."""
+    """Read a model from a path, or from a loaded ModelProto."""
     if isinstance(source, str | os.PathLike):
         source = _load(Path(source))
     try:
@@ -209,7 +209,7 @@ class _Graph:
         return sources if kind == "LabelEncoder" else np.full((*sources.shape, len(keys)), _DERIVED)
 
     def _end(self, node: _Node) -> None:
-        """After the scores, allows only what keeps the best class the best."""
+        """Check that the operators after the scores cannot change which class is best."""
         kind, roles = node.kind, [self._ending.get(name) for name in node.inputs]
         constant = self._constants.get(node.inputs[0])
         along_classes = node.attributes.get("axis", 0 if kind == "ArgMax" else 1) in (1, -1)

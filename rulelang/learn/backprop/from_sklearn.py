@@ -53,7 +53,7 @@ def read_sklearn(model: Any) -> Model:
 
 
 def _kind(step: Any) -> str:
-    """A subclass, or a namesake from elsewhere, may compute anything."""
+    """The step's class name, if scikit-learn defines it. Any other class may compute anything."""
     return type(step).__name__ if type(step).__module__.startswith("sklearn.") else ""
 
 
@@ -123,7 +123,7 @@ class _Walk:
 
 
 def _rows(slots: Sequence[Slot], cells: Sequence[Sequence[Any]]) -> Any:
-    """In the form that the model was fitted on."""
+    """The rows in the form that the model was fitted on."""
     numeric = (all(type(c) in (float, int) for c in slot.categories or ()) for slot in slots)
     columns = [
         np.array(each, float if is_numeric else object)

@@ -3,6 +3,12 @@
 Every choice shortens one description length: the bits that name the network's terms, plus the bits
 that list the rows which it gets wrong. With the other units fixed, each row would gain or lose by a
 unit being on, so a unit can be rounded, and its weights moved, by sums of those gains alone.
+
+Naming the 2 wrong rows among 4 takes log₂ 6 bits:
+
+>>> decisions = Decisions(chains=[[1, 0]], wanted=np.array([[1, 1, -1, -1]]))
+>>> round(error_bits(decisions, fired=np.array([[True, False, True, False]])), 2)
+2.58
 """
 
 import math
@@ -48,7 +54,7 @@ class Steps:
         self._term_bits = term_bits(self.inputs)
 
     def fired(self) -> Column:
-        """Output units by rows."""
+        """Whether each output unit is on in each row."""
         return self._margins() >= 0
 
     def bits(self) -> float:
@@ -126,7 +132,7 @@ class Steps:
         if not width:
             return False
         signals, gains, own = self._signals[rows, :width], gains[rows], weights[:width]
-        # The last reader of a hidden unit also pays for that unit.
+        # If only this unit reads a hidden unit, dropping that term also saves the hidden unit.
         upkeep = np.zeros(len(weights))
         alone = np.count_nonzero(self.weights[:, self.inputs :], axis=0) == (
             weights[self.inputs :] != 0
@@ -143,7 +149,7 @@ class Steps:
         return moved
 
     def _bypass_single_terms(self) -> bool:
-        """A hidden unit with one term is that condition under another name."""
+        """Replace each hidden unit that has only one term by that term's condition."""
         single = np.flatnonzero(np.count_nonzero(self.weights[: self.hidden], axis=1) == 1)
         moved = False
         for unit in single:
@@ -165,7 +171,7 @@ def _best_move(
     """The signal, new weight and new threshold that save most, of all such triples."""
     most, columns = MOST_WEIGHT, np.arange(len(weights))
     margins = np.clip(signals @ weights - needed, -2 * most - 1, 2 * most)
-    # Row t is about the threshold t − 2·most above the present one.
+    # Row t of this matrix is for a threshold that is t − 2·most above the present one.
     by_margin = np.zeros((4 * most + 2, len(gains)), np.float32)
     by_margin[margins.astype(np.intp) + 2 * most + 1, np.arange(len(gains))] = gains
     total = by_margin.sum(axis=1, dtype=float)[::-1].cumsum()[::-1][1:]
@@ -187,12 +193,12 @@ def _best_move(
 
 
 def term_bits(inputs: int) -> float:
-    """Somewhat less than it takes to name a condition and a sign, as terms have no order."""
+    """The bits that a term costs: less than naming a condition and a sign, as order is free."""
     return 0.7 * math.log2(2 * inputs + 2)
 
 
 def _size_bits(weights: Column) -> Column:
-    return _DOUBLING_BITS * np.log2(np.maximum(np.abs(weights), 1))
+    return _DOUBLING_BITS * np.log2(np.maximum(np.abs(weights), 1))  # type: ignore[no-any-return]
 
 
 def error_bits(decisions: Decisions, fired: Column) -> float:

@@ -57,7 +57,7 @@ class _Band(NamedTuple):
 
 
 def band(activation: Activation, low: Column, high: Column) -> _Band:
-    """Parallel to the chord. The gap is extreme at an end, or where the curve has that slope."""
+    """Bounds parallel to the chord. The gap peaks at an end or where the slopes are equal."""
     at_low, at_high = activate(activation, low), activate(activation, high)
     slope = np.clip((at_high - at_low) / np.maximum(high - low, 1e-12), 0, 1)
     gaps = [at_low - slope * low, at_high - slope * high]
@@ -115,7 +115,7 @@ class Prover:
         return Parts(boxes, low, high)
 
     def changed(self, parts: Parts, features: Column, allowed: Column) -> Parts:
-        """With one feature of each box allowed other options."""
+        """The boxes, with other options allowed for one feature of each."""
         rows, boxes = np.arange(len(features)), parts.boxes.copy()
         was_least, was_most = self._extremes(features, boxes[rows, :, features])
         least, most = self._extremes(features, allowed)
@@ -131,7 +131,7 @@ class Prover:
     def prove(self, parts: Parts, classes: Column) -> Column:
         """For each box, whether its class is proved to beat every other throughout it."""
         proved, spent = np.ones(len(classes), bool), np.zeros(len(classes))
-        roots, rivals = np.nonzero(np.arange(self._classes) != classes[:, None])
+        roots, rivals = np.argwhere(np.arange(self._classes) != classes[:, None]).T
         allowance = max(_FEWEST_PARTS, _MOST_PARTS >> (self._work // _WORK_TO_HALVE))
         pending = [(parts.take(roots), roots, rivals)]
         while pending:
@@ -158,7 +158,7 @@ class Prover:
         return proved
 
     def _split(self, parts: Parts, corner: Column, slack: Column, pieces: Column) -> Parts:
-        """On the feature that loosens the bound most: a number in half, a category at its worst."""
+        """Split on the feature that loosens the bound most: halve a number, or part a value off."""
         share = np.where(self.numeric, pieces / self._steps, 1)
         features = np.where(pieces > 1, slack @ self.spread.T * share, -1).argmax(axis=1)
         rows, options = np.arange(len(features)), self.options.T

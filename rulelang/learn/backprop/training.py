@@ -4,6 +4,13 @@ Each has one hidden layer of sigmoids (as tanh, from −1 to 1), and its outputs
 directly. They differ in their random start and in the L1 penalty, which drives needless weights to
 exactly 0. Training ends by annealing the hidden units into steps: the forward pass moves from the
 sigmoid to its sign, while the backward pass keeps the sigmoid's slope.
+
+With no hidden unit, the output unit alone learns that the answer is its second input:
+
+>>> truth = np.array([[0, 0], [0, 1], [1, 0], [1, 1]] * 20, np.float32)
+>>> trained = train(truth, 2 * truth.T[1:] - 1, 0, np.random.default_rng(0), lambda share: None)
+>>> (trained.annealed.forward(truth[:4], 1)[2][0, 0] > 0).tolist()
+[False, True, False, True]
 """
 
 from typing import NamedTuple
@@ -104,7 +111,7 @@ def train(
         pace *= min(1, (2 * step / softly) ** 2)
         stack.flat -= np.minimum(np.maximum(stack.flat, -pace), pace)
         if step % 50 == 0:
-            # Dead weights' momentum would decay into subnormal numbers, which are slow.
+            # The momentum of zeroed weights would decay into subnormal numbers, which are slow.
             mean[np.abs(mean) < 1e-12] = 0
             progress(step / steps)
     for each in (soft, stack):
@@ -113,7 +120,7 @@ def train(
 
 
 def _penalty(stack: Stack, rows: int) -> Column:
-    """Biases go free. Every other network pays dearly to bypass its hidden layer."""
+    """Each weight's L1 penalty. Biases have none, and half the networks penalise shortcuts more."""
     penalty = stack.like(np.ones_like(stack.flat))
     penalty.bias[:] = 0
     penalty.second[:] = 0.4

@@ -4,6 +4,11 @@ Each input has a value that pushes the unit towards a level, and gains |weight| 
 is a set of inputs whose gains reach what is needed even if all the others push back. With the gains
 in falling order, the search stops below a set that succeeds (success pruning) and beside one that
 cannot (failure pruning), so every step leads to a rule. Sums are exact: gains are whole numbers.
+
+The method is that of the article on minimal production rules that docs/backprop.md describes.
+
+>>> [sorted(each) for each in minimal_sets([3, 2, 2], 4, "abc")]
+[['a', 'b'], ['a', 'c'], ['b', 'c']]
 """
 
 import math
@@ -90,7 +95,7 @@ class Unit:
             raise RulelangError("a unit needs a finite threshold, and one or more finite weights")
         if not 0.5 <= self.level < 1:
             raise RulelangError(f"the level must be at least 0.5 and below 1, not {level}")
-        # As written in decimal, so that 0.1 + 0.2 - 0.3 is 0.
+        # The numbers are read as decimals, so that 0.1 + 0.2 - 0.3 is 0.
         exact = [Fraction(repr(weight)) for weight in self.weights]
         self._scale = math.lcm(*(weight.denominator for weight in exact))
         self.gains = [int(abs(weight) * self._scale) for weight in exact]
@@ -118,7 +123,7 @@ class Unit:
         return sum(count_minimal_sets(gains, side.needed) for side in self.sides)
 
     def excess(self, most_rules: int) -> str | None:
-        """Says so if there are more minimal rules than `most_rules`."""
+        """A message if there are more minimal rules than `most_rules`, or else None."""
         count = self.count()
         if count is None and next(islice(self.rules(), most_rules, None), None):
             found = f"more than {counted(most_rules, 'minimal rule')}"
@@ -157,7 +162,7 @@ class Unit:
                     yield chunk
 
     def _lines(self, tests: Sequence[tree.Expression], side: Side) -> Iterator[str]:
-        """Each test is printed once: a tree for every rule would take a hundred times as long."""
+        """Each rule's text. The tests are printed once, as a tree for each rule would be slow."""
         texts = list(map(print_expression, tests))
         opening, closing = _printed(tree.Literal(True), side.name).split(" true ")
         for chosen in minimal_sets(self.gains, side.needed, range(len(tests))):
@@ -168,7 +173,7 @@ class Unit:
             yield line
 
     def _at_least(self, tests: Sequence[tree.Expression], needed: int) -> tree.Expression:
-        """With whole weights, which add up exactly, unless they would be too long to."""
+        """An `at least` condition, with whole weights unless they would be too long."""
         scale = 1 if self._scale <= _MOST_DECIMAL_SCALE else self._scale
         terms = [(test, gain / scale) for test, gain in zip(tests, self.gains, strict=True) if gain]
         # `at least` forgives a rounding error, which must not carry a sum over the level.
@@ -186,7 +191,14 @@ def extract_unit(
 ) -> RuleBase:
     """The minimal rules that make `output` `high` or `low`, from inputs `i1`, `i2`... of 0 or 1.
 
-    Past `most_rules`, the equivalent `at least` rules are written instead, and a comment says so.
+    Args:
+        weights: The weight of each input.
+        threshold: What the unit adds to its sum.
+        level: The unit is `high` above this, and `low` below 1 minus this.
+        most_rules: Past this many rules, the equivalent `at least` rules are written instead.
+
+    Returns:
+        The rules, loaded from their own text.
     """
     unit = Unit(weights, threshold, level)
     return loads("".join(unit.text(unit.excess(most_rules))), name="<extracted>")

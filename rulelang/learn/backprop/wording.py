@@ -47,14 +47,14 @@ class Wording:
         self._writer = Writer([*columns, *self._names.values()])
 
     def _negate(self, unit: int) -> None:
-        """A unit reads better as evidence for something than against it."""
+        """Replace a hidden unit by its opposite, so that it mostly counts for something."""
         self._weights[unit] *= -1
         self._needed[unit] = 1 - self._needed[unit]
         self._needed -= self._weights[:, self._first_hidden + unit]
         self._weights[:, self._first_hidden + unit] *= -1
 
     def _absorb(self, output: int) -> None:
-        """An output that only repeats a hidden unit of its own takes that unit's place."""
+        """Merge an output with a hidden unit that it only repeats, and that nothing else reads."""
         signal, *others = np.flatnonzero(self._weights[output]).tolist() or [-1]
         if others or signal < self._first_hidden or np.count_nonzero(self._weights[:, signal]) > 1:
             return

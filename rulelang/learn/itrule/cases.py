@@ -40,7 +40,7 @@ class Cases:
     def undecided(self, term: Term) -> Column:
         tests = [index for index in term.tests if not self._features[index].tests_blank]
         waits = ~self.known[self._features.owners[tests]].all(axis=0)
-        return waits & (self.expected(term) > 0)  # type: ignore[no-any-return]
+        return waits & (self.expected(term) > 0)
 
     def decided(self, terms: Sequence[Term]) -> Column:
         """The number of these rules that each case decides."""
@@ -74,7 +74,7 @@ def _rates_and_spreads(features: Features, fit: Fit) -> tuple[Column, Column]:
 
 
 def _shrink(fit: Fit, variance: Column) -> Column:
-    return 1 / np.sqrt(1 + probit_scale(len(fit.beliefs)) * variance)  # type: ignore[no-any-return]
+    return 1 / np.sqrt(1 + probit_scale(len(fit.beliefs)) * variance)
 
 
 def empty_case_shrink(features: Features, fit: Fit) -> float:

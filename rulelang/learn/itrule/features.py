@@ -105,7 +105,7 @@ class Binned:
         """The feature's value in each row."""
         feature = self.features[index]
         if not feature.graded:
-            return self.table[index].take(self.bins)
+            return self.table[index].take(self.bins)  # type: ignore[no-any-return]
         degrees = feature.test.degree(self.attribute).astype("f4")
         degrees[self.bins == self.table.shape[1] - 1] = feature.rate
         return degrees
@@ -145,7 +145,7 @@ def _single_tests(bins: Bins) -> Iterator[Feature]:
     for test in bins.tests(_MOST_VALUES):
         if test.operand is None:
             yield from (Feature(each, 1, _BLANK_ODDS) for each in (test, test.opposite()))
-        elif bins.attribute.numeric:
+        elif isinstance(test.operand, float) and bins.attribute.numeric:
             # Each digit after the second must earn its place.
             digits = len(f"{abs(test.operand):.15e}".partition("e")[0].rstrip("0")) - 1
             yield Feature(
@@ -246,7 +246,7 @@ class Features(Sequence[Feature]):
 
     def locate(self, index: int) -> tuple[Binned, int]:
         """The feature's attribute, and its number within that attribute."""
-        owner = self.owners[index]
+        owner = int(self.owners[index])
         return self.binned[owner], index - self.starts[owner]
 
     def opposite(self, index: int) -> int | None:

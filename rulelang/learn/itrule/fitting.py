@@ -113,10 +113,10 @@ class Fit:
         """The weights' covariance, which is the inverse of the loss's curvature."""
         curvature = self.curvature(self.columns, self.values, self.columns, self.values)
         # In single precision two similar rules can make the matrix singular, so pad its diagonal.
-        return np.linalg.inv(curvature + np.diag(self.penalties + 1e-5 * curvature.diagonal()))
+        return np.linalg.inv(curvature + np.diag(self.penalties + 1e-5 * curvature.diagonal()))  # type: ignore[no-any-return]
 
     def slopes(self, columns: Column, values: Column) -> Column:
-        return (columns @ self.residuals.T)[np.arange(len(values)), values].astype(np.float64)
+        return (columns @ self.residuals.T)[np.arange(len(values)), values].astype(np.float64)  # type: ignore[no-any-return]
 
     def curvature(self, left: Column, lefts: Column, right: Column, rights: Column) -> Column:
         """Second derivatives between two sets of columns, each with its classes."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from rulelang.domains import show
+from rulelang.learn.bins import Test
 from rulelang.learn.examples import Examples, remark_on_unpredicted
 from rulelang.learn.itrule.backups import Backups, fit_backups, refit_with_blanks
 from rulelang.learn.itrule.features import Binned, Features
@@ -128,8 +129,7 @@ def _associations(
     """For each attribute, the chi-squared statistic of its bins and the classes, less its mean."""
     kinds, width = labels.max() + 1, max(each.table.shape[1] for each in binned)
     cells = np.array([each.bins for each in binned])[:, rows].astype(np.intp) * kinds + labels
-    counts = np.array([np.bincount(each, weights, width * kinds) for each in cells])
-    counts = counts.reshape(len(binned), width, kinds)
+    counts = np.reshape([np.bincount(c, weights, width * kinds) for c in cells], (-1, width, kinds))
     expected = counts.sum(axis=2, keepdims=True) * counts.sum(axis=1, keepdims=True) / weights.sum()
     excess = (counts - expected) ** 2 / np.maximum(expected, 1e-9) - (expected > 0) * (
         1 - 1 / kinds
@@ -146,7 +146,8 @@ def _model(
     )
     savings = dict(zip(fit.terms, fit.savings().tolist(), strict=True))
     biases = [evidence.get(Term((), value), 0.0) for value in range(len(values))]
-    rules, rates = [], {}
+    rules: list[LearnedRule] = []
+    rates: dict[Test, float] = {}
     for term in dict.fromkeys([*fit.rules, *backups.weights]):
         weight, backup = evidence.get(term, 0.0), backups.weights.get(term, 0.0)
         indices, value = term

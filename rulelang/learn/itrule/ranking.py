@@ -5,6 +5,11 @@
 Only rules that raise their conclusion count, and no such specialisation of y has a J above
 `p(x, y) log₂(1/p(x))`. Each length is searched in turn, so that the bound is already tight when
 the candidates become many.
+
+The source is Goodman, Miller and Smyth (1989). A rule that settles an even chance tells 1 bit:
+
+>>> float(j_measure(np.array(1.0), prior=0.5))
+1.0
 """
 
 from collections.abc import Iterator, Sequence
@@ -115,7 +120,7 @@ class Search:
                     yield longer, joined.take(alive, axis=0), hits[alive]
 
     def _could_win(self, goal: "_Conclusion", hits: Column) -> Column:
-        return hits * (-np.log2(goal.prior) / self._rows) > self._threshold  # type: ignore[no-any-return]
+        return hits * (-np.log2(goal.prior) / self._rows) > self._threshold
 
     def _offer(self, goal: "_Conclusion", bodies: Column, fired: Column, hits: Column) -> None:
         """Of equal rules the one found first stays, and so the shorter."""

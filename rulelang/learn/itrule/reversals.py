@@ -60,5 +60,5 @@ def _effects(
             binned, own = features.locate(index)
             others = features.rate([each for each in term.tests if each != index])
             degrees = binned.table[own, binned.occupied]
-            effects[term.value, features.owners[index]][term] = weight * others * degrees
+            effects[term.value, int(features.owners[index])][term] = weight * others * degrees
     return effects

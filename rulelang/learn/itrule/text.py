@@ -63,7 +63,8 @@ def write_models(
     for model in models:
         groups = [[_rule(model, r, writer, condition) for r in group] for group in _groups(model)]
         if targeted:
-            paragraphs += [[*priors_of(model)], *map(list, groups)]
+            for group in (priors_of(model), *groups):
+                paragraphs.append([*group])
         else:
             number = model.goal.number if medians else None
             last = _medians(model.goal, number, writer) if number else []

@@ -1,7 +1,17 @@
 """Pawlak's approximations, with a threshold on the degree of membership.
 
-Each function takes a path or a table, the `target`, and the `columns` by which rows are compared:
-by default all but the target. Rows are numbered from 0; one with no class is in no set.
+Every function here takes these arguments:
+
+    table: A path, a dict of columns or a data frame.
+    target: The column of classes. A row with no class is in no set.
+    columns: The columns by which rows are compared; by default all but the target.
+    precision: The share of an elementary set's rows that must agree.
+    cuts: How numbers are cut into intervals, as in `learn.rough`.
+
+Rows are numbered from 0.
+
+>>> lower_approximation({"fever": ["yes", "no", "no"], "flu": ["yes", "yes", "no"]}, "flu", "yes")
+[0]
 """
 
 from collections.abc import Collection
@@ -38,7 +48,7 @@ class _Space:
         return reaches(inside, np.bincount(self.blocks), self.precision)[self.blocks]
 
     def positive(self) -> Column:
-        return majorities(self.blocks, self.target.data, self.precision) != BOUNDARY  # type: ignore[no-any-return]
+        return majorities(self.blocks, self.target.data, self.precision) != BOUNDARY
 
     def numbers(self, members: Column) -> list[int]:
         return self.rows[members].tolist()  # type: ignore[no-any-return]
@@ -64,7 +74,7 @@ def _concept(target: Attribute, value: Value) -> Column:
         raise CaseError(
             f"'{show(value)}' is not a class of '{target.name}'; they are {listing(classes.values)}"
         )
-    return target.data == classes.values.index(text)  # type: ignore[no-any-return]
+    return target.data == classes.values.index(text)
 
 
 def elementary_sets(

@@ -60,7 +60,7 @@ class Coverer:
     def cover(
         self, wanted: Column, good: Column, precision: float, apart: bool
     ) -> Iterator[Covering]:
-        """Rules for all the `wanted` rows. That share of each rule's rows is `good`.
+        """Rules for all the `wanted` rows. At least `precision` of each rule's rows are `good`.
 
         With `apart`, no two of the rules have a row in common.
         """
@@ -157,10 +157,10 @@ class _Goal(NamedTuple):
     precision: float
 
     def merits(self, rows: Column) -> Column:
-        """For each set of rows, -1 if it is not precise enough, else more for more wanted rows."""
+        """Each set's score: -1 if it is not precise enough, or else about its wanted rows."""
         sizes = count(rows)
         merits = count(rows & self.wanted) + sizes / (sizes.max() + 1)
-        return np.where(reaches(count(rows & self.good), sizes, self.precision), merits, -1)
+        return np.where(reaches(count(rows & self.good), sizes, self.precision), merits, -1)  # type: ignore[no-any-return]
 
 
 def _families(bins: Bins) -> list[list[range]]:

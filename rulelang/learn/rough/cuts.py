@@ -2,6 +2,9 @@
 
 Each column first gets the cuts that pay for themselves by description length. Fine cuts then go on
 until rows that must be told apart, and that the numbers tell apart, lie in different intervals.
+
+>>> cut([Attribute("x", np.array([0.5, 1.5, 2.5, 3.5]))], np.array([0, 1, 1, 0]), fine=True)
+[[1.0, 3.0]]
 """
 
 from collections.abc import Sequence
@@ -84,10 +87,10 @@ def _separating_cuts(
     sample = spread(len(one), _PAIRS_AT_ONCE)
     ends = np.array([[each[one[sample]], each[other[sample]]] for each in measures.values()])
     lows, highs = ends.min(axis=1), ends.max(axis=1)
-    # The rest of the sample is left for the next, where it has more company.
+    # The last few pairs wait for the next sample, where one cut can serve more of them.
     while lows.shape[1] > len(sample) // 4:
         count, at, position = max(
-            (*_busiest(*each), i) for i, each in enumerate(zip(lows, highs, strict=True))
+            (*_most_overlapped(*each), i) for i, each in enumerate(zip(lows, highs, strict=True))
         )
         index = list(measures)[position]
         if count < _LEAST_SHARE * lows.shape[1]:
@@ -98,7 +101,7 @@ def _separating_cuts(
     return added
 
 
-def _busiest(lows: Column, highs: Column) -> tuple[int, float]:
+def _most_overlapped(lows: Column, highs: Column) -> tuple[int, float]:
     """The most intervals `low < t <= high` that hold one point t, and that point."""
     proper = lows < highs
     lows, highs = np.sort(lows[proper]), np.sort(highs[proper])

@@ -75,7 +75,7 @@ def _indicator_name(test: Test) -> str:
 
 
 def _input(writer: Writer, attribute: Attribute, feature: Feature) -> tree.Statement:
-    """The network reads an empty number as the column's mean."""
+    """An input's declaration. A number defaults to its mean, as it does in the network."""
     if feature.test:
         return writer.declaration("input", attribute)
     return writer.declaration("input", attribute, default=_rounded(feature.origin, feature.scale))

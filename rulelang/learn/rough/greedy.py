@@ -14,7 +14,7 @@ _CELLS_AT_ONCE = 1 << 16
 def indispensable(partitions: Partitions, progress: Progress = silent) -> int:
     """The attributes that the rest cannot do without. At precision 1 they are the core."""
     found, attributes = 0, members(partitions.everything)
-    # A group that can go holds none of them, which settles a wide table in a few tests.
+    # If a whole group can be dropped, none of it is needed, which saves many tests.
     size = 1 if len(attributes) <= 64 or partitions.precision < 1 else 32
     groups = [attributes[start : start + size] for start in range(0, len(attributes), size)]
     for done, group in enumerate(groups):
@@ -66,10 +66,10 @@ def _purities(codes: Column, blocks: Column, labels: Column) -> Column:
         keys += labels * (span * len(codes))
         counts = np.bincount(keys.ravel(), minlength=kinds * len(codes) * span).reshape(kinds, -1)
         shares = (counts * counts).sum(axis=0) / np.maximum(counts.sum(axis=0), 1)
-        return shares.reshape(len(codes), span).sum(axis=1)  # type: ignore[no-any-return]
+        return shares.reshape(len(codes), span).sum(axis=1)
     parts = ranks(keys.ravel()).reshape(codes.shape)
     cells = ranks((parts * kinds + labels).ravel()).reshape(codes.shape)
-    return (np.bincount(cells.ravel())[cells] / np.bincount(parts.ravel())[parts]).sum(axis=1)  # type: ignore[no-any-return]
+    return (np.bincount(cells.ravel())[cells] / np.bincount(parts.ravel())[parts]).sum(axis=1)
 
 
 def completed(partitions: Partitions, start: int, order: Iterable[int]) -> int:
@@ -85,7 +85,7 @@ def completed(partitions: Partitions, start: int, order: Iterable[int]) -> int:
 
 
 def pruned(partitions: Partitions, subset: int, order: Sequence[int]) -> int:
-    """Without each of these attributes, in turn, that it can do without."""
+    """The subset after dropping, in turn, each of these attributes that it does not need."""
     before = subset
     for attribute in order:
         if subset >> attribute & 1 and partitions.suffices(subset & ~(1 << attribute)):

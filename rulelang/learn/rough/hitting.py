@@ -4,6 +4,14 @@ The hitting sets are listed by Murakami and Uno's MMCS. The discernibility sets 
 made: each candidate is checked against the table, and the pairs of rows that it fails to separate
 give new ones. A candidate that passes is a reduct, as each of its attributes is the only one to
 separate some pair; and when a whole listing passes, there is no other reduct.
+
+Here the class is the first attribute, and also the exclusive or of the other two:
+
+>>> import numpy as np
+>>> columns = [np.array(each) for each in ([0, 1, 1, 0], [0, 0, 1, 1], [0, 1, 0, 1])]
+>>> search = HittingSearch(Partitions(columns, columns[0]), 0, 1000)
+>>> sorted(map(members, search.reducts(3)))
+[[0], [1, 2]]
 """
 
 from collections.abc import Iterator
@@ -20,7 +28,7 @@ class OutOfSteps(Exception):
 
 
 class HittingSearch:
-    """A set of discernibility sets is an int too, with bit i for `sets[i]`."""
+    """Lists reducts. A set of discernibility sets is an int, with bit i for `sets[i]`."""
 
     def __init__(self, partitions: Partitions, core: int, steps: int) -> None:
         self._partitions = partitions
@@ -120,7 +128,7 @@ class HittingSearch:
 
 
 def _minimal(sets: list[int]) -> list[int]:
-    """Of sets in order of size, those that hold no other."""
+    """The sets that contain no other. They must come in order of size."""
     kept: list[int] = []
     for each in sets:
         if all(other & ~each for other in kept):

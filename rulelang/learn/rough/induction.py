@@ -86,7 +86,7 @@ def induce(
     covered[:] = False
     for rule in rules:
         covered[rule.rows] = True
-    for wanted in _alike(blocks, classes, kinds, (labels == BOUNDARY) & ~covered):
+    for wanted in _boundary_groups(blocks, classes, kinds, (labels == BOUNDARY) & ~covered):
         rules += _capped(watched(coverer.cover(wanted, wanted, 1.0, True)), wanted, len(rules))
     counted = (
         DecisionRule(each.conditions, np.bincount(classes[each.rows], minlength=kinds))
@@ -96,7 +96,7 @@ def induce(
 
 
 def _capped(coverings: Iterator[Covering], wanted: Column, earlier: int) -> list[Covering]:
-    """Refuses as soon as the pace shows that the limit will be passed: later rules cover less."""
+    """The rules as a list. Raises as soon as their recent coverage shows that they are too many."""
     rules, uncovered, left = [], wanted.copy(), [int(wanted.sum())]
     for rule in coverings:
         rules.append(rule)
@@ -110,7 +110,9 @@ def _capped(coverings: Iterator[Covering], wanted: Column, earlier: int) -> list
     return rules
 
 
-def _alike(blocks: Column, classes: Column, kinds: int, boundary: Column) -> Iterator[Column]:
+def _boundary_groups(
+    blocks: Column, classes: Column, kinds: int, boundary: Column
+) -> Iterator[Column]:
     """The groups of boundary rows that may share a rule.
 
     Elementary sets with the same shares of the classes are a group. When the sets are many, so are

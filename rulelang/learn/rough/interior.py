@@ -3,6 +3,11 @@
 With the slacks `s = (x - low, high - x)` and their multipliers z, the central path is where
 `∇f - z[0] + z[1] = 0` and `s z = μ`. Each step is Newton's for these equations, and μ falls toward
 zero. A linear f gives the source's learning rule; training adds a limited-memory BFGS Hessian.
+
+docs/rough.md names the source.
+
+>>> linear_step(np.array([2.0, -3.0]), np.ones(2), 1e-9).round(3).tolist()
+[-1.0, 1.0]
 """
 
 from collections.abc import Callable
@@ -70,7 +75,7 @@ def _newton(
     push, stiffness = mu / slacks, duals / slacks
     move = curvature.solve(stiffness.sum(axis=0), push[0] - push[1] - gradient)
     dual_move = push - duals - stiffness * _SIDES * move
-    # Cut as a whole, the step would stall on whichever of hundreds of bounds is nearest.
+    # Shortening the whole step would stall it at the nearest of hundreds of bounds.
     return np.clip(move, *(-_TO_BOUNDARY * _SIDES * slacks)), np.maximum(dual_move, -0.995 * duals)
 
 
@@ -134,6 +139,6 @@ def minimise(
         if is_centred and mu == last_mu:
             return Minimum(np.clip(point, low, high), value, step + 1)
         mu = max(last_mu, mu * (min(decay, 0.2) if is_centred else decay))
-        # Far from μ/s a multiplier would misstate the barrier's curvature.
+        # A multiplier that strays far from μ/s would misstate the barrier's curvature.
         duals = np.clip(duals + dual_move, mu / slacks / 100, mu / slacks * 100)
     return Minimum(np.clip(point, low, high), value, steps)

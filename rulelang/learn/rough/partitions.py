@@ -1,4 +1,11 @@
-"""Groups rows that look alike, by sorting whole-number keys. Nothing compares all pairs of rows."""
+"""Groups rows that look alike, by sorting whole-number keys. Nothing compares all pairs of rows.
+
+The first attribute decides the class here, and the second does not:
+
+>>> partitions = Partitions([np.array([0, 0, 1]), np.array([0, 1, 1])], np.array([0, 0, 1]))
+>>> partitions.suffices(subset_of([0])), partitions.suffices(subset_of([1]))
+(True, False)
+"""
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -22,11 +29,11 @@ class Tally(NamedTuple):
 
 def reaches(part: Column | int, whole: Column | int, precision: float) -> Column:
     """Whether the degree of membership `part / whole` is at least `precision`."""
-    return np.greater_equal(part, precision * whole - _SLACK)
+    return np.asarray(part >= precision * whole - _SLACK)
 
 
 def members(subset: int) -> list[int]:
-    """A set of attributes is an int, with bit i for attribute i."""
+    """The attributes in a set, which is an int with bit i for attribute i."""
     found = []
     while subset:
         found.append((subset & -subset).bit_length() - 1)
@@ -44,7 +51,7 @@ def ranks(keys: Column) -> Column:
         return np.unique(keys, return_inverse=True)[1]
     used = np.zeros(int(keys.max()) + 1, bool)
     used[keys] = True
-    return (np.cumsum(used) - 1)[keys]  # type: ignore[no-any-return]
+    return (np.cumsum(used) - 1)[keys]
 
 
 def joint_keys(columns: Iterable[Column], rows: int, bits: int = _KEY_BITS) -> Column:
@@ -71,12 +78,12 @@ def majorities(blocks: Column, classes: Column, precision: float) -> Column:
     width = int(classes.max()) + 1
     cells, counts = np.unique(blocks * width + classes, return_counts=True)
     starts = starts_of(cells // width)
-    # A count and its class in one number, so that the first class wins a tie.
+    # Each count is packed with its class, so that the first class wins a tie.
     tops, complement = np.divmod(
         np.maximum.reduceat(counts * width + ~cells % width, starts), width
     )
     enough = reaches(tops, np.add.reduceat(counts, starts), precision)
-    return np.where(enough, width - 1 - complement, BOUNDARY)[blocks]
+    return np.where(enough, width - 1 - complement, BOUNDARY)[blocks]  # type: ignore[no-any-return]
 
 
 def clashes(keys: Column, labels: Column) -> tuple[Column, Column]:
@@ -153,7 +160,7 @@ class Partitions:
             return int(sizes @ reaches(tops, sizes, self.precision)) >= self.positive
         keys = self.keys(subset) | self.labels
         keys.sort()
-        # Neighbours that differ in the label's bits alone; equal ones wrap round to a huge number.
+        # Look for neighbours that differ only in the label. Equal keys wrap to a huge number.
         gaps = ((keys[1:] ^ keys[:-1]) - 1).view(np.uint64)
         return not len(gaps) or int(gaps.min()) >= (1 << self._label_bits) - 1
 

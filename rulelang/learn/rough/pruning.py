@@ -31,7 +31,7 @@ _SIGNIFICANT_Z = 2.0
 _FAILURES = 3
 # A table whose exact rules make fewer than this share of the commonest class's errors is clean.
 _CLEAN_SHARE = 0.1
-# If they make more than this share, then many rules on many rows must prove that they are better.
+# If they make more than this share, a large set of them stays only if it is significantly better.
 _NOISY_SHARE, _MANY_RULES, _MANY_ROWS = 0.5, 50, 500
 
 
@@ -51,7 +51,7 @@ def is_noisy(
         training, held_out = table.take(rows[folds != fold]), table.take(rows[folds == fold])
         exact = induce(training, attributes, precision, silent)
         commonest = DecisionRule([], training.target.counts())
-        rivals = (exact, decision_list(training, attributes, random), [])
+        rivals = [exact, decision_list(training, attributes, random), []]
         right = [
             _predictions([*each, commonest], held_out) == held_out.target.data for each in rivals
         ]
@@ -62,7 +62,7 @@ def is_noisy(
         if outcomes.shape[1] >= _ENOUGH_HELD_OUT:
             break
     by_exact, by_pruned, _ = outcomes
-    wins, losses = np.sum(by_pruned & ~by_exact), np.sum(by_exact & ~by_pruned)
+    wins, losses = int(np.sum(by_pruned & ~by_exact)), int(np.sum(by_exact & ~by_pruned))
     is_large = len(exact) > _MANY_RULES and table.rows >= _MANY_ROWS
     if is_large and exact_errors > _NOISY_SHARE * plain_errors:
         return not is_significant(losses, wins)

@@ -45,7 +45,7 @@ class Feature(NamedTuple):
 
     def of(self, attribute: Attribute) -> Column:
         numbers = self.test.holds(attribute) if self.test else attribute.data
-        return np.nan_to_num(numbers / self.scale - self.origin / self.scale)
+        return np.nan_to_num(numbers / self.scale - self.origin / self.scale)  # type: ignore[no-any-return]
 
 
 class Parameters(NamedTuple):
@@ -57,7 +57,7 @@ class Parameters(NamedTuple):
 
 
 def features_of(attributes: Sequence[Attribute]) -> list[Feature]:
-    """Two different values are a distance of 1 apart, and so are two standard deviations."""
+    """The network's coordinates. Two values, or two standard deviations, are 1 apart."""
     features = []
     for index, attribute in enumerate(attributes):
         known = attribute.data[attribute.known]
@@ -121,7 +121,7 @@ class Problem:
             (kinds,),
         ]
         self._ends = np.cumsum([0, *(np.prod(shape) for shape in self._shapes)]).tolist()
-        # Centres stay among the rows: from afar a unit is nearly linear, and misses interactions.
+        # Centres stay among the rows, since a distant unit is too linear to find interactions.
         lowest, highest = self._inputs.min(axis=0) - 0.01, self._inputs.max(axis=0) + 0.01
         self.low = self._flat(lowest, _SPREADS[0], 0.0, -_LARGEST_WEIGHT, -_LARGEST_WEIGHT)
         self.high = self._flat(highest, _SPREADS[1], 1.0, _LARGEST_WEIGHT, _LARGEST_WEIGHT)
@@ -148,7 +148,7 @@ class Problem:
     def __call__(self, point: Column) -> tuple[float, Column]:
         p, rows = self.parameters(point), len(self._classes)
         distances, hidden, log_beliefs = _forward(self._inputs, self._squares, self._owners, p)
-        loss = -np.vdot(log_beliefs, self._wanted) + _NORM_PENALTY * p.norm.sum()
+        loss = -float(np.vdot(log_beliefs, self._wanted)) + _NORM_PENALTY * p.norm.sum()
         loss += self.weight_penalty / 2 * np.vdot(p.weights, p.weights)
         errors = np.exp(log_beliefs) - self._wanted
         by_exponent = (p.weights.T @ errors) * hidden

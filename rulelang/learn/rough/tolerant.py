@@ -26,7 +26,7 @@ class LevelSearch:
     def reducts(self, within: int, wanted: Callable[[int], bool] = lambda _: True) -> Iterator[int]:
         """The reducts inside `within`, shortest first. Raises OutOfSteps.
 
-        Subsets that are not `wanted` are skipped; neither must their supersets be.
+        Subsets that are not `wanted` are skipped, so none of their supersets may be wanted.
         """
         needed = subset_of(each for each in members(within) if self._hopeless(within ^ 1 << each))
         optional = [1 << each for each in members(within & ~needed)]
@@ -48,7 +48,7 @@ class LevelSearch:
                 return
 
     def _hopeless(self, subset: int) -> bool:
-        """Whether even the commonest classes are too few rows, which no smaller set can mend."""
+        """Whether no subset can suffice, as even the blocks' commonest classes are too few."""
         partitions = self._partitions
         right = int(partitions.tally(subset).tops.sum())
         return not reaches(right, partitions.positive, partitions.precision)

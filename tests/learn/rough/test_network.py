@@ -7,6 +7,7 @@ from scipy.optimize import approx_fprime, minimize
 import rulelang
 from rulelang import CaseError, learn
 from rulelang.learn.encoding import encode
+from rulelang.learn.examples import examples_of
 from rulelang.learn.rough import gaussian, rbf
 from rulelang.learn.rough.interior import linear_step, minimise
 from rulelang.learn.writing import rule_base
@@ -87,12 +88,13 @@ def test_fuzzy_rules_reproduce_the_network(noise_only):
     table = mixed_table()
     if noise_only:
         table = {"flag": [True, False] * 6, "class": ["a", "a", "b", "b", "b", "b"] * 2}
-    dataset = encode(table, ["class"])
-    network = rbf.train(dataset.attributes, dataset.targets[0], hidden=6, seed=3)
+    dataset, examples = encode(table, ["class"]), examples_of(table, ["class"]).repeated()
+    network = rbf.train(examples.attributes, examples.targets[0], hidden=6, seed=3)
     text = rulelang.dumps(learn.rough(table, "class", method="rbf", fuzzy=True, hidden=6, seed=3))
     rules = rulelang.loads(text)
     beliefs = np.array(list(rules.compile().probabilities(table, "class").values())).T
-    assert beliefs == pytest.approx(network.probabilities(dataset.attributes), abs=1e-4)
+    attributes = sorted(dataset.attributes, key=lambda each: each.name)
+    assert beliefs == pytest.approx(network.probabilities(attributes), abs=1e-4)
     assert ("gauss(" in text) != noise_only and not rules.warnings
 
 
