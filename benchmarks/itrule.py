@@ -1,10 +1,12 @@
 """ITRULE: the ranking beside pyfim, and the default learner beside a tuned tree.
 
-`python benchmarks/itrule.py quality` prints the table of accuracies in docs/itrule.md.
+`python benchmarks/itrule.py quality` prints the table of accuracies in docs/itrule.md, and `risk`
+the comparison with EBM there and the scorecards' figures in docs/scorecard.md.
 """
 
 import csv
 import sys
+import time
 import tracemalloc
 from functools import partial
 from pathlib import Path
@@ -15,20 +17,21 @@ from timing import duration, fastest, heading, ratio, row
 
 import rulelang
 from rulelang import learn, scoring
-from rulelang.learn.encoding import encode
+from rulelang.learn.examples import examples_of
 from rulelang.learn.itrule import figure
 from rulelang.learn.itrule.goals import Limits, goals_of
 from rulelang.learn.itrule.top import rank_rules
 from rulelang.learn.progress import silent
 
 TABLES = Path(__file__).resolve().parents[2] / "shared" / "data" / "tables"
+RISK = TABLES.parent / "risk"
 K, CONDITIONS = 100, 3
 PRUNING = (0, 0.0001, 0.0003, 0.001, 0.002, 0.004, 0.008, 0.016, 0.032)
 
 
-def read(name):
+def read(name, folder=TABLES):
     """Columns of text, or of numbers where every cell is one; an empty cell is None or NaN."""
-    with open(TABLES / f"{name}.csv", encoding="utf-8", newline="") as file:
+    with open(folder / f"{name}.csv", encoding="utf-8", newline="") as file:
         headers, *rows = csv.reader(file)
     table = {}
     for header, cells in zip(headers, zip(*rows, strict=True), strict=True):
@@ -92,7 +95,8 @@ def ranking():
         table = in_quartiles(read(name))
         frame, (rows, items) = pa.table(table), transactions(table)
         for target in (list(table)[-1], None):
-            goals = goals_of(encode(frame, [target] * bool(target), constants=True), True, silent)
+            examples = examples_of(frame, [target] * bool(target), constants=True).repeated()
+            goals = goals_of(examples, True, silent)
             whole = partial(learn.itrule, frame, target, top=True, k=K, max_conditions=CONDITIONS)
             search = partial(rank_rules, goals, Limits(K, CONDITIONS), silent, silent)
             answers = []
@@ -189,6 +193,52 @@ def quality():
         row(name, *map(format, each, (".1f", ".3f", ".1f", ".1f")))
 
 
+def cpu_seconds(job):
+    start = time.process_time()
+    job()
+    return time.process_time() - start
+
+
+def ebm_fit(table, target):
+    """With the settings that gave the stored log-losses."""
+    import pandas as pd
+    from interpret.glassbox import ExplainableBoostingClassifier
+
+    many = {"interactions": 0, "learning_rate": 0.04} if len(set(table[target])) > 2 else {}
+    model, frame = (
+        ExplainableBoostingClassifier(outer_bags=2, n_jobs=1, **many),
+        pd.DataFrame(table),
+    )
+    return partial(model.fit, frame.drop(columns=target), frame[target].astype(str))
+
+
+def risk():
+    with open(RISK / "baselines.csv", encoding="utf-8") as file:
+        losses = {x["table"]: float(x["loss"]) for x in csv.DictReader(file) if x["model"] == "ebm"}
+    heading("Beside EBM", "table", "log-loss", "of EBM's", "conditions", "fit", "of EBM's")
+    ratios = []
+    for name, theirs in losses.items():
+        table = read(name, RISK)
+        target, part = list(table)[-1], taken(table, fold_of(table) != 0)
+        scores = scoring.cross_validate(partial(learn.itrule, target=target), table, 5)
+        ratios.append((loss := scores["outputs"][target]["log_loss"]) / theirs)
+        ours, peer = map(cpu_seconds, (partial(learn.itrule, part, target), ebm_fit(part, target)))
+        figures = (f"{loss:.3f}", f"{ratios[-1]:.2f}", f"{scores['conditions']:.0f}")
+        row(name, *figures, duration(ours), f"{ours / peer:.2f}")
+    row("geometric mean", "", f"{np.exp(np.mean(np.log(ratios))):.2f}", "", "", "")
+    heading("Scorecards of 7 items", "table", "AUC", "fit")
+    for name in ("compas", "hmeq"):
+        table = read(name, RISK)
+        learner, folds = (
+            partial(learn.scorecard, target=(target := list(table)[-1])),
+            fold_of(table),
+        )
+        cards = (learner(taken(table, folds != fold)) for fold in range(5))
+        scores = (scoring.score(card, taken(table, folds == i)) for i, card in enumerate(cards))
+        auc = np.mean([each["outputs"][target]["auc"] for each in scores])
+        row(name, f"{auc:.3f}", duration(cpu_seconds(partial(learner, taken(table, folds != 0)))))
+
+
 def main():
     if not TABLES.exists():
         print(f"\nITRULE is skipped: it needs {TABLES}")
@@ -198,4 +248,4 @@ def main():
 
 
 if __name__ == "__main__":
-    quality() if sys.argv[1:] == ["quality"] else main()
+    {"quality": quality, "risk": risk, "": main}["".join(sys.argv[1:])]()

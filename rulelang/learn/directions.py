@@ -50,7 +50,10 @@ def with_directions(
     code = positive_class(target, positive)
     directed: dict[str, Attribute] = {}
     notes = list(examples.notes)
-    for names, sign, verb in ((rising, 1, "falls"), (falling, -1, "rises")):
+    for names, sign, title, verb in (
+        (rising, 1, "Rising", "lowers"),
+        (falling, -1, "Falling", "raises"),
+    ):
         named = named_attributes(names_of(names), examples.attributes, columns)
         attributes = {each.name: each for each in named.values()}
         for name, attribute in attributes.items():
@@ -61,8 +64,8 @@ def with_directions(
             directed[name] = replace(attribute, direction=sign if code else -sign)
         if attributes:
             notes.append(
-                f"The probability of {target.name} = {show((target.values or ())[code])} never"
-                f" {verb} with a rise in {listing(sorted(attributes), len(attributes))},"
+                f"{title}: {listing(sorted(attributes), len(attributes))}. A higher value never {verb}"
+                f" the probability of {target.name} = {show((target.values or ())[code])},"
                 " whatever else is known or missing."
             )
     changed = tuple(directed.get(each.name, each) for each in examples.attributes)

@@ -95,6 +95,10 @@ def itrule(
     else:
         models = learn_jointly(goals, data, limits, seed, remark, progress)
         heading += _LEGEND
+        if any(t.operand is None for model in models for rule in model.rules for t in rule.tests):
+            heading.append(
+                "Blanks said something, so an input that is not given counts as a blank."
+            )
     if not any(model.rules for model in models):
         remark("no rule says more than chance would, so the result is only the priors")
     return write_models(models, heading, bool(targets), medians=k is None and not top)

@@ -17,7 +17,7 @@ from rulelang.learn.itrule.cases import Cases, backup_share
 from rulelang.learn.itrule.features import Features
 from rulelang.learn.itrule.fitting import Fit, Problem, Term, start
 from rulelang.learn.itrule.goals import Effort
-from rulelang.learn.itrule.reversals import corrections
+from rulelang.learn.itrule.reversals import BACKUP_PLACES, corrections
 from rulelang.learn.itrule.selection import Budget, improve, with_allowed_signs
 from rulelang.network.machine import Column
 
@@ -144,7 +144,8 @@ def _without_reversals(features: Features, fit: Fit, backups: Fit) -> dict[Term,
     """Hold each reversing backup at a smaller value and refit the others, until none is left."""
     held: dict[Term, float] = {}
     while True:
-        weights = dict(zip(backups.terms, backups.weights.tolist(), strict=True)) | held
+        rounded = backups.weights.round(BACKUP_PLACES).tolist()
+        weights = dict(zip(backups.terms, rounded, strict=True)) | held
         if not (found := corrections(features, fit, weights)):
             return weights
         offsets = backups.problem.offsets.copy()

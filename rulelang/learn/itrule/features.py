@@ -7,6 +7,7 @@ one value for each bin; for a ramp that is its degree in the bin's median row.
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import combinations
 from typing import NamedTuple
@@ -101,6 +102,15 @@ class Binned:
         keys = ((f.graded, (1000 - degrees[i]).tobytes()) for i, f in enumerate(self.features))
         return {i: by_degrees[key] for i, key in enumerate(keys) if key in by_degrees}
 
+    @cached_property
+    def corners(self) -> Attribute:
+        """Values between which every feature is a straight line, so a sum of them is too."""
+        if not self.attribute.numeric:
+            return replace(self.attribute, data=self.occupied)
+        operands = (np.ravel(f.test.operand) for f in self.features if f.test.operand is not None)  # type: ignore[arg-type]
+        ends = np.unique(np.concatenate([[], *operands]))
+        return replace(self.attribute, data=np.append(ends, np.nextafter(ends, -np.inf)))
+
     def column(self, index: int) -> Column:
         """The feature's value in each row."""
         feature = self.features[index]
@@ -146,12 +156,10 @@ def _single_tests(bins: Bins) -> Iterator[Feature]:
         if test.operand is None:
             yield from (Feature(each, 1, _BLANK_ODDS) for each in (test, test.opposite()))
         elif isinstance(test.operand, float) and bins.attribute.numeric:
-            # Each digit after the second must earn its place.
-            digits = len(f"{abs(test.operand):.15e}".partition("e")[0].rstrip("0")) - 1
-            yield Feature(
-                test,
-                1 if test.operator == "=" else len(bins.cuts) * _DIGIT_ODDS ** max(digits - 2, 0),
-            )
+            # A threshold reads worse with each digit after the second, so each must pay for itself.
+            digits = len(f"{abs(test.operand):.14e}".partition("e")[0].rstrip("0")) - 1
+            choices = 1 if test.operator == "=" else len(bins.cuts)
+            yield Feature(test, choices, _DIGIT_ODDS ** min(max(digits - 2, 0), 3))
         elif values <= 2:
             yield Feature(test, 1)
         else:

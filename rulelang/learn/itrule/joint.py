@@ -18,6 +18,7 @@ from rulelang.learn.itrule.goals import (
     Model,
     priors_of,
 )
+from rulelang.learn.itrule.reversals import EVIDENCE_PLACES
 from rulelang.learn.itrule.search import Search
 from rulelang.learn.itrule.selection import (
     Budget,
@@ -158,7 +159,7 @@ def _model(
         elif (weight or backup) < 0 and opposite is not None:
             biases[value] += weight
             weight, backup, indices = -weight, -backup, (opposite,)
-        options = {"evidence": round(weight, 2) + 0.0, "backup": round(backup, 1)}
+        options = {"evidence": round(weight, EVIDENCE_PLACES) + 0.0, "backup": backup}
         if not options["backup"]:
             del options["backup"]
         if any(options.values()):

@@ -104,8 +104,7 @@ def rough(
 
 
 def _pruned_rules(table: DecisionTable, random: np.random.Generator, remark: Remark) -> RuleBase:
-    # A reduct of a noisy table only tells rows apart, so these rules may use any column.
-    rules = pruning.decision_list(table, range(len(table.attributes)), random)
+    rules = pruning.decision_list(table, random)
     summary = "The table is noisy, so the rules were pruned on held-out rows."
     remark(summary)
     _remark_on_classes(table, rules, remark)

@@ -29,9 +29,9 @@ _MOST_TRIAL_ROWS = 6000
 _ENOUGH_HELD_OUT = 1000
 _SIGNIFICANT_Z = 2.0
 _FAILURES = 3
-# A table whose exact rules make fewer than this share of the commonest class's errors is clean.
+# A table is clean if either kind of rules makes only this share of the commonest class's errors.
 _CLEAN_SHARE = 0.1
-# If they make more than this share, a large set of them stays only if it is significantly better.
+# If many exact rules make more than this share, they stay only if significantly better.
 _NOISY_SHARE, _MANY_RULES, _MANY_ROWS = 0.5, 50, 500
 
 
@@ -51,13 +51,13 @@ def is_noisy(
         training, held_out = table.take(rows[folds != fold]), table.take(rows[folds == fold])
         exact = induce(training, attributes, precision, silent)
         commonest = DecisionRule([], training.target.counts())
-        rivals = [exact, decision_list(training, attributes, random), []]
+        rivals = [exact, decision_list(training, random), []]
         right = [
             _predictions([*each, commonest], held_out) == held_out.target.data for each in rivals
         ]
         outcomes = np.hstack([outcomes, right])
-        exact_errors, _, plain_errors = (~outcomes).sum(axis=1)
-        if exact_errors <= _CLEAN_SHARE * plain_errors:
+        exact_errors, pruned_errors, plain_errors = (~outcomes).sum(axis=1)
+        if min(exact_errors, pruned_errors) <= _CLEAN_SHARE * plain_errors:
             return False
         if outcomes.shape[1] >= _ENOUGH_HELD_OUT:
             break
@@ -83,14 +83,14 @@ def _predictions(rules: Sequence[DecisionRule], table: DecisionTable) -> Column:
     return classes
 
 
-def decision_list(
-    table: DecisionTable, attributes: Sequence[int], random: np.random.Generator
-) -> list[DecisionRule]:
+def decision_list(table: DecisionTable, random: np.random.Generator) -> list[DecisionRule]:
     """Rules for each class but the commonest, the rarest first, and then one with no condition.
 
     A rule's counts are of the rows that reach it.
     """
-    coverer, sizes = Coverer(table, attributes, np.zeros(table.rows)), table.target.counts()
+    # A reduct of a noisy table only tells its rows apart, so these rules may use any column.
+    coverer = Coverer(table, range(len(table.attributes)), np.zeros(table.rows))
+    sizes = table.target.counts()
     members = np.array([coverer.packed(table.target.data == code) for code in range(len(sizes))])
     left, rules = coverer.packed(np.ones(table.rows, bool)), []
     for code in np.argsort(sizes, kind="stable")[:-1]:

@@ -53,7 +53,7 @@ def test_directions_hold_whatever_is_missing(learner, seed):
     up, down = ["late", "debt"], ["age", "owner"]
     rising, falling = (up, down) if positive else (down, up)
     rules = learner(table, "bad", rising=rising, falling=falling, positive=positive)
-    assert "never falls with a rise in" in rulelang.dumps(rules) and "late" in rules.inputs
+    assert "A higher value never lowers" in rulelang.dumps(rules) and "late" in rules.inputs
     grid = np.linspace(-5, 90, 60)
     for name in up + down:
         for beliefs in sweeps(rules, table, name, [False, True] if name == "owner" else grid):
@@ -67,7 +67,7 @@ def test_with_the_others_missing_an_effect_keeps_its_order(seed):
     for name in ("late", "age"):
         values = np.unique(np.quantile(table[name], np.linspace(0, 1, 15), method="nearest"))
         complete, *partial = map(np.diff, sweeps(rules, table, name, values))
-        assert all((each * np.sign(complete.round(6))).min() > -0.005 for each in partial)
+        assert all((each * np.sign(complete.round(6))).min() > -1e-3 for each in partial)
 
 
 @pytest.mark.parametrize("trend", [0, 3])

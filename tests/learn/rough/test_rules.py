@@ -132,7 +132,8 @@ def test_too_many_rules_are_refused(monkeypatch):
 
 @needs_shared
 @pytest.mark.parametrize(
-    ("name", "target"), [("vote", "party"), ("heart", "disease"), ("breast-w", "class")]
+    ("name", "target"),
+    [("vote", "party"), ("heart", "disease"), ("breast-w", "class"), ("tic-tac-toe", "x_wins")],
 )
 def test_real_tables_with_empty_cells_are_reproduced(name, target):
     path = SHARED / "data" / "tables" / f"{name}.csv"
