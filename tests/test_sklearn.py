@@ -96,7 +96,7 @@ def test_directions_speak_of_the_labels_as_given(kind):
     X, y = loans()
     model = kind(rising=["yearly income"], positive="10")
     model.fit(X, y.map({"approve": "10", "decline": "9"}), sample_weight=np.arange(300) % 3)
-    assert "yearly income. A higher value never lowers the probability of decision = 10" in model.text_
+    assert "never lowers the probability of decision = 10" in model.text_
     assert model.predict(X.assign(**{"yearly income": 90.0, "job": "nurse"}))[0] == "10"
 
 

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from rulelang.domains import Category, Value, show
-from rulelang.errors import CaseError, listing
+from rulelang.errors import CaseError
 from rulelang.learn.encoding import Attribute, names_of
 from rulelang.learn.examples import Examples, named_attributes
 from rulelang.spelling import TRUTHS, fold
@@ -64,8 +64,8 @@ def with_directions(
             directed[name] = replace(attribute, direction=sign if code else -sign)
         if attributes:
             notes.append(
-                f"{title}: {listing(sorted(attributes), len(attributes))}. A higher value never {verb}"
-                f" the probability of {target.name} = {show((target.values or ())[code])},"
+                f"{title}: {', '.join(sorted(attributes))}. A higher value never {verb} the"
+                f" probability of {target.name} = {show((target.values or ())[code])},"
                 " whatever else is known or missing."
             )
     changed = tuple(directed.get(each.name, each) for each in examples.attributes)

@@ -35,7 +35,7 @@ class Wording:
         reads = self._weights[:, steps.inputs :]
         live = np.flatnonzero(reads.any(axis=0)).tolist()
         for unit in live:
-            if reads[:, unit].sum() < 0:
+            if (reads[:, unit].sum() or self._weights[unit].sum()) < 0:
                 self._negate(unit)
         for unit in range(steps.hidden, len(self._weights)):
             self._absorb(unit)

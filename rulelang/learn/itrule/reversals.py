@@ -1,7 +1,7 @@
 """Finds the `backup=` weights that would turn an input's effect round.
 
-An input's effect is the score that the evidence gives to each of its values, with the other inputs at
-their rates. When those are missing, the evidence shrinks and the backups are added. The sum must
+An input's effect is the score that the evidence gives to each of its values, with the other inputs
+at their rates. When those are missing, the evidence shrinks and the backups are added. The sum must
 not rank any two values the other way round. Here the backups would lift value 0 above value 1:
 
 >>> worst_reversal(evidence=np.array([0, 0.5, 2]), backups=np.array([0.8, 0, 0]))
@@ -26,7 +26,7 @@ _MOST_CANCELLED = 0.9
 
 
 def worst_reversal(evidence: Column, backups: Column) -> tuple[int, int] | None:
-    """The values that the evidence ranks low and high, and that the sum most ranks the other way."""
+    """The low and the high value by the evidence that the sum most ranks the other way."""
     total = evidence + backups
     excess = (total[:, None] - total) * (evidence[:, None] < evidence - _NEGLIGIBLE)
     low, high = divmod(int(excess.argmax()), len(total))

@@ -5,7 +5,7 @@ thirds of the rows that are still uncovered, and then cut back to the tests that
 other third. The rules form a decision list: the first that holds decides.
 
 The list replaces the exact rules if it is significantly more accurate on held-out rows, or if they
-are many, often wrong and not significantly better. McNemar's test decides, from the rows where just
+are many, often wrong and not much better. Significance is by McNemar's test, on the rows where just
 one of the two is right:
 
 >>> is_significant(30, 10), is_significant(6, 4)
@@ -31,8 +31,9 @@ _SIGNIFICANT_Z = 2.0
 _FAILURES = 3
 # A table is clean if either kind of rules makes only this share of the commonest class's errors.
 _CLEAN_SHARE = 0.1
-# If many exact rules make more than this share, they stay only if significantly better.
-_NOISY_SHARE, _MANY_RULES, _MANY_ROWS = 0.5, 50, 500
+# If many exact rules make more than this share, they stay only if they are much better. The trial
+# favours them, because their cuts and their reduct were chosen on all the rows.
+_NOISY_SHARE, _MANY_RULES, _MANY_ROWS, _MUCH_BETTER = 0.45, 50, 500, 0.75
 
 
 def is_significant(wins: int, losses: int) -> bool:
@@ -65,7 +66,7 @@ def is_noisy(
     wins, losses = int(np.sum(by_pruned & ~by_exact)), int(np.sum(by_exact & ~by_pruned))
     is_large = len(exact) > _MANY_RULES and table.rows >= _MANY_ROWS
     if is_large and exact_errors > _NOISY_SHARE * plain_errors:
-        return not is_significant(losses, wins)
+        return bool(exact_errors > _MUCH_BETTER * pruned_errors)
     return is_significant(wins, losses)
 
 

@@ -176,4 +176,6 @@ def _bands(totals: Column, beliefs: Column, weights: Column) -> list[Band]:
             np.add.reduceat(sizes, starts),
             np.add.reduceat(sums, starts),
         )
-    return list(map(Band, least.tolist(), (sums / sizes).tolist()))
+    # A table of n cases cannot show a probability nearer than about 1/n to 0 or to 1.
+    nearest = 1 / (sizes.sum() + 2)
+    return list(map(Band, least.tolist(), (sums / sizes).clip(nearest, 1 - nearest).tolist()))
