@@ -96,7 +96,9 @@ def _promising(features: Features, fit: Fit) -> dict[Term, int]:
     excess = classes - classes.sum(axis=1, keepdims=True) / weights.sum() * weights
     sums, squares = features.totals(np.vstack([excess, weights], dtype="f4"))
     spreads = np.maximum(squares[-1] - sums[-1] ** 2 / weights.sum(), 1e-9)
-    usable = np.array([each.is_plain and not each.tests_blank for each in features])
+    usable = np.array(
+        [features.plainer(i) == i and not f.tests_blank for i, f in enumerate(features)]
+    )
     most = max(2, _SHORTLIST // len(features.binned) // len(fit.problem.values))
     for value in fit.problem.values:
         strengths = sums[value] ** 2 / spreads * usable * (sums[value] * features.signs >= 0)

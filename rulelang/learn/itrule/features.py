@@ -49,13 +49,6 @@ class Feature(NamedTuple):
         return self.test.operator in RAMPS
 
     @property
-    def is_plain(self) -> bool:
-        """Whether it reads better than its opposite: it is the rarer, or the rising ramp."""
-        if self.tests_blank or self.graded:
-            return self.test.operator in ("unknown", "up")
-        return self.rate <= 0.5
-
-    @property
     def tests_blank(self) -> bool:
         return self.test.operand is None
 
@@ -107,7 +100,7 @@ class Binned:
         """Values between which every feature is a straight line, so a sum of them is too."""
         if not self.attribute.numeric:
             return replace(self.attribute, data=self.occupied)
-        operands = (np.ravel(f.test.operand) for f in self.features if f.test.operand is not None)  # type: ignore[arg-type]
+        operands = (np.ravel(f.test.operand) for f in self.features if f.test.operand is not None)
         ends = np.unique(np.concatenate([[], *operands]))
         return replace(self.attribute, data=np.append(ends, np.nextafter(ends, -np.inf)))
 
@@ -269,6 +262,13 @@ class Features(Sequence[Feature]):
             binned, own = self.locate(index)
             self._columns[index] = binned.column(own)[self.rows]
         return self._columns[index]
+
+    def plainer(self, index: int) -> int:
+        """Of a feature and its opposite, the one to use alone: the rarer, or the rising ramp."""
+        pair = (index, other) if (other := self.opposite(index)) is not None else (index,)
+        if self._all[index].graded or self._all[index].tests_blank:
+            return min(pair)
+        return min(pair, key=lambda each: (self._all[each].rate, each))
 
     def is_blank(self, indices: Sequence[int]) -> bool:
         """Whether a conjunction tests only for a blank."""

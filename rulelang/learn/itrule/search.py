@@ -59,10 +59,9 @@ class Search:
 
     def _plainer(self, term: Term) -> Term:
         """A lone test and its opposite make the same rule, so only the plainer is used."""
-        if len(term.tests) > 1 or self._features[term.tests[0]].is_plain:
+        if len(term.tests) > 1:
             return term
-        opposite = self._features.opposite(term.tests[0])
-        return term if opposite is None else Term((opposite,), term.value)
+        return Term((self._features.plainer(term.tests[0]),), term.value)
 
     def _extensions(self, fit: Fit, parents: list[Term], count: int, leniency: float) -> list[Term]:
         """The best `count` ways to add a test to each parent, the most promising first."""
