@@ -32,7 +32,7 @@ _KNOTS = (0.02, 0.25, 0.5, 0.75, 0.98)
 _BLANK_ODDS = 100.0
 _DIGIT_ODDS = 3
 _FEWEST_BLANKS = 5
-_SLOPES = {">=": 1, "up": 1, "<": -1, "down": -1}
+SLOPES = {">=": 1, "up": 1, "<": -1, "down": -1}
 _MOST_CACHED = 25_000_000
 
 
@@ -66,7 +66,7 @@ class Binned:
         self.attribute, drawn = attribute, attribute.take(sample)
         labels = None if classes is None else classes[sample]
         bins = Bins(attribute, _cuts(drawn, labels))
-        self.bins = bins.of_rows
+        self.bins, self.intervals = bins.of_rows, bins.intervals
         sizes = np.bincount(self.bins[sample], minlength=bins.blank + 1)
         self.occupied = np.flatnonzero(sizes[:-1])
         """The bins that hold some rows, apart from the blank."""
@@ -118,7 +118,7 @@ class Binned:
         test, direction = self.features[index].test, self.attribute.direction
         if direction and test.operator == "=" and not self.attribute.numeric:
             return direction if TRUTHS[fold(show(test.operand))] else -direction
-        return direction * _SLOPES.get(test.operator, 0)
+        return direction * SLOPES.get(test.operator, 0)
 
 
 def rounded_rate(rate: float) -> float:

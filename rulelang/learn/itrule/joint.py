@@ -1,6 +1,7 @@
 """The default learner: for each goal, rules chosen and weighted together, as `evidence=`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -27,11 +28,13 @@ from rulelang.learn.itrule.selection import (
     shrunk,
     with_allowed_signs,
 )
+from rulelang.learn.itrule.trends import following_trends
 from rulelang.learn.progress import Progress, Remark, part, silent
 from rulelang.network.machine import Column
 
 _RULES, _RULES_PER_CLASS = 60, 10
 _CONDITIONS_FOR_TWO_CLASSES = 60
+_PRICE_OF_TRENDS = 0.03
 _SEARCH_EFFORT, _FEWEST_OF_A_CLASS = 140_000, 100
 
 
@@ -110,8 +113,13 @@ def _learn(
     features, problem, prices = posed(searched)
     search = Search(features, prices, effort.beam)
     fit = choose_rules(problem, search, budget, limits.conditions, floor, progress)
+    if effort.trends and len(priors) == 2 and (stricter := following_trends(problem, features)):
+        # Rules that follow the trends are easier to defend, so they win unless clearly worse.
+        rival = choose_rules(stricter, search, budget, limits.conditions, floor, silent)
+        fit = rival if rival.length(1) < (1 + _PRICE_OF_TRENDS) * fit.length(1) else fit
     if len(searched) < len(rows):
         features, problem, _ = posed(rows)
+        problem = replace(problem, sign=fit.problem.sign)
         fit = with_allowed_signs(start(problem, fit.terms, fit.ridge, fit.weights))
     fit = shrunk(fit, floor)
     if not fit.rules:

@@ -70,6 +70,18 @@ def test_with_the_others_missing_an_effect_keeps_its_order(seed):
         assert all((each * np.sign(complete.round(6))).min() > -1e-3 for each in partial)
 
 
+def test_a_worse_record_is_not_safer_when_related_inputs_are_missing():
+    """A second late month adds less than the first, which invites a rule that takes some back."""
+    random = np.random.default_rng(0)
+    months = np.round(random.normal(size=6000) + random.normal(size=(3, 6000)) / 2).clip(-1, 3)
+    odds = 1.2 * months.max(axis=0) - 0.25 * months[1] - 1.5
+    table = {f"late{i}": each for i, each in enumerate(months)}
+    rules = learn.itrule(table | {"bad": random.logistic(size=6000) < odds}, "bad")
+    for name in rules.inputs:
+        alone = [rules.run({name: late}).probabilities("bad")[True] for late in range(-1, 4)]
+        assert alone == sorted(alone) and alone[0] < alone[-1]
+
+
 @pytest.mark.parametrize("trend", [0, 3])
 def test_a_blank_that_says_something_is_named(trend):
     random = np.random.default_rng(1)

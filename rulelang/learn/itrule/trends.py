@@ -1,0 +1,73 @@
+"""Finds the numbers with which the second of two classes clearly only rises, or only falls.
+
+A rule against such a trend mostly cancels part of the rules for related inputs, and with those
+missing it would score a better record as riskier. A trend is clear if an isotonic regression on the
+number's intervals explains much, and nearly all that the intervals themselves do.
+
+>>> sizes = np.full(4, 1000.0)
+>>> trend(np.array([100, 90, 400, 600]), sizes), trend(np.array([100, 600, 400, 100]), sizes)
+(1, 0)
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from rulelang.learn.itrule.features import SLOPES, Features
+from rulelang.learn.itrule.fitting import Problem, Term
+from rulelang.network.machine import Column
+
+# These are in units of chi-squared: what the trend must explain, and the share that it may leave.
+_LEAST_EXPLAINED = 50
+_MOST_UNEXPLAINED = 0.02
+_FORBIDDEN = 1e9
+
+
+def following_trends(problem: Problem, features: Features) -> Problem | None:
+    """The problem with no rule allowed to go against a clear trend; None if there is no trend."""
+    labels, weights, trends = problem.labels, problem.row_weights, []
+    for each in features.binned:
+        bins = each.bins[features.rows]
+        hits, sizes = (np.bincount(bins, w)[: each.intervals] for w in (weights * labels, weights))
+        # A direction that the user gave outranks the table's own.
+        trends.append(0 if each.attribute.direction else trend(hits, sizes))
+    if not any(trends):
+        return None
+    slopes = [SLOPES.get(each.test.operator, 0) for each in features]
+    signs = np.array(trends)[features.owners] * slopes + features.signs
+
+    def cost(term: Term) -> float:
+        is_mixed = {-1, 1} <= set(signs[list(term.tests)].tolist())
+        return _FORBIDDEN if is_mixed else problem.cost(term)
+
+    return replace(
+        problem, cost=cost, sign=lambda term: int(np.sign(signs[list(term.tests)].sum()))
+    )
+
+
+def trend(hits: Column, sizes: Column) -> int:
+    """1 or -1 if the share of `hits` clearly rises or falls along the intervals, or else 0."""
+    hits, sizes = hits[sizes > 0], sizes[sizes > 0]
+    if len(sizes) < 3 or not 0 < (share := hits.sum() / sizes.sum()) < 1:
+        return 0
+    # The intervals' own figure is less what chance alone would give them.
+    possible = _chi_squared(hits, sizes, share) - 2 * len(sizes)
+    for sign in (1, -1):
+        explained = _chi_squared(*_pooled_until_rising(hits[::sign], sizes[::sign]), share)
+        if explained > max(_LEAST_EXPLAINED, (1 - _MOST_UNEXPLAINED) * possible):
+            return sign
+    return 0
+
+
+def _chi_squared(hits: Column, sizes: Column, share: float) -> float:
+    return float(sizes @ (hits / sizes - share) ** 2 / (share * (1 - share)))
+
+
+def _pooled_until_rising(hits: Column, sizes: Column) -> Column:
+    """The hits and sizes after pooling adjacent violators, which is isotonic regression."""
+    pools: list[Column] = []
+    for pool in np.column_stack([hits, sizes]):
+        while pools and pools[-1][0] * pool[1] > pool[0] * pools[-1][1]:
+            pool = pool + pools.pop()
+        pools.append(pool)
+    return np.array(pools).T
