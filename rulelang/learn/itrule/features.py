@@ -26,6 +26,7 @@ _CLASS_CUTS = 8
 _SLACK = 0.01
 _MOST_VALUES = 60
 _FEW_VALUES = 5
+_FEW_NUMBERS = 6
 _LARGEST_SET = 8
 _KNOTS = (0.02, 0.25, 0.5, 0.75, 0.98)
 # A rule about a blank also fires when the input is merely not given, so it needs strong evidence.
@@ -43,6 +44,8 @@ class Feature(NamedTuple):
     luck: float = 1.0
     """The factor by which the evidence for this test must be stronger than for a plain one."""
     rate: float = 0.0
+    span: int = 0
+    """For a ramp, the number of steps from its first knot to its last."""
 
     @property
     def graded(self) -> bool:
@@ -161,7 +164,7 @@ def _single_tests(bins: Bins) -> Iterator[Feature]:
 
 def _ramps(bins: Bins, drawn: Attribute) -> Iterator[Feature]:
     """A steady trend would take many thresholds, but one ramp between two quantiles states it."""
-    if bins.intervals <= 3:
+    if bins.intervals <= _FEW_NUMBERS:
         return
     numbers = np.sort(drawn.quantities)
     numbers = numbers[~np.isnan(numbers)]
@@ -176,10 +179,11 @@ def _ramps(bins: Bins, drawn: Attribute) -> Iterator[Feature]:
     knots = [
         readable(q - s, q + s) if q - s < q else q for q, s in zip(quantiles, slacks, strict=False)
     ]
-    for low, high in combinations(knots, 2):
+    for (first, low), (last, high) in combinations(enumerate(knots), 2):
         # A ramp with no number between its ends would only be a threshold.
         if numbers.searchsorted(low, "right") < numbers.searchsorted(high):
-            yield from (Feature(bins.of_quantities(ramp, (low, high)), 1) for ramp in RAMPS)
+            for ramp in RAMPS:
+                yield Feature(bins.of_quantities(ramp, (low, high)), 1, span=last - first)
 
 
 def _value_sets(attribute: Attribute, classes: Column | None) -> Iterator[Feature]:

@@ -57,6 +57,15 @@ class Search:
         present = set(fit.terms)
         return [term for term in dict.fromkeys(map(self._plainer, found)) if term not in present]
 
+    def whole_ramps(self, fit: Fit) -> list[Term]:
+        """For each number, the rising ramp over its whole range, unless it is already chosen."""
+        features, terms = self._features, []
+        for family in self._families.tolist():
+            if features[family[0]].test.operator == "up":
+                longest = max(family, key=lambda index: features[index].span)
+                terms += [Term((longest,), value) for value in fit.problem.values]
+        return [term for term in terms if term not in fit.terms]
+
     def _plainer(self, term: Term) -> Term:
         """A lone test and its opposite make the same rule, so only the plainer is used."""
         if len(term.tests) > 1:

@@ -71,7 +71,9 @@ def problem_of(
     def penalty(term: Term) -> float:
         if not term.tests:
             return _BIAS_PENALTY
-        return GRADED_PENALTY if features.graded[list(term.tests)].any() else 1.0
+        # A long ramp must cost less than the short ones that add up to it.
+        span = max(features[index].span for index in term.tests)
+        return GRADED_PENALTY / span**1.5 if span else 1.0
 
     def column(term: Term) -> Column:
         return features.conjunction(term.tests)
@@ -88,6 +90,9 @@ def choose_rules(
 ) -> Fit:
     """Short rules come first, so that a longer one must say something that they cannot."""
     fit = start(problem, [Term((), value) for value in problem.values], 1.0)
+    if len(problem.values) == 1:
+        # Start from straight trends, or the search would piece one together from short ramps.
+        fit = improve(fit, search.whole_ramps, budget._replace(conditions=budget.conditions / 4))
     depths, strictness = sorted({1, min(2, longest), longest}), floor / (floor + _AMPLE_FLOOR)
     for done, depth in enumerate(depths):
         progress(done / (len(depths) + 1))
@@ -107,7 +112,7 @@ def choose_rules(
 
 
 def _has_ramps(fit: Fit) -> bool:
-    return any(fit.problem.penalty(rule) == GRADED_PENALTY for rule in fit.rules)
+    return any(fit.problem.penalty(rule) <= GRADED_PENALTY for rule in fit.rules)
 
 
 def shrunk(fit: Fit, floor: float) -> Fit:
