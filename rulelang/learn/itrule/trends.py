@@ -53,7 +53,8 @@ def trend(hits: Column, sizes: Column) -> int:
     # The intervals' own figure is less what chance alone would give them.
     possible = _chi_squared(hits, sizes, share) - 2 * len(sizes)
     for sign in (1, -1):
-        explained = _chi_squared(*_pooled_until_rising(hits[::sign], sizes[::sign]), share)
+        pooled_hits, pooled_sizes = _pooled_until_rising(hits[::sign], sizes[::sign])
+        explained = _chi_squared(pooled_hits, pooled_sizes, share)
         if explained > max(_LEAST_EXPLAINED, (1 - _MOST_UNEXPLAINED) * possible):
             return sign
     return 0
