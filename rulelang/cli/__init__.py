@@ -52,7 +52,7 @@ _MODULES = {
 }
 _learn = _Commands(
     "learn",
-    {"itrule": "itrule", "bp": "backprop", "rough": "rough"},
+    {"itrule": "itrule", "scorecard": "scorecard", "bp": "backprop", "rough": "rough"},
     help="Learn rules from a table.",
 )
 

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from rulelang.errors import CaseError
+from rulelang.learn.bins import Test
 from rulelang.learn.encoding import Attribute, encode
-from rulelang.learn.writing import Test, Writer, rule_base
+from rulelang.learn.writing import Writer, rule_base
 from rulelang.network.machine import Column
 from rulelang.rulebase import RuleBase
 from rulelang.syntax import tree
