@@ -21,6 +21,7 @@ from rulelang.sklearn import (  # noqa: E402
     ITRuleClassifier,
     ReductSelector,
     RoughSetClassifier,
+    ScorecardClassifier,
 )
 
 CLASSIFIERS = {ITRuleClassifier: "itrule", BackpropClassifier: "bp", RoughSetClassifier: "rough"}
@@ -37,6 +38,7 @@ if cold > 9 then note := true
 @parametrize_with_checks(
     [
         ITRuleClassifier(k=4, max_conditions=1),
+        ScorecardClassifier(k=3),
         BackpropClassifier(hidden=2),
         RoughSetClassifier(),
         ReductSelector(),
@@ -89,13 +91,22 @@ def test_labels_come_back_as_they_were_given(labels):
     assert RoughSetClassifier().fit(X, y).predict(X).tolist() == y
 
 
+@pytest.mark.parametrize("kind", [ITRuleClassifier, ScorecardClassifier])
+def test_directions_speak_of_the_labels_as_given(kind):
+    X, y = loans()
+    model = kind(rising=["yearly income"], positive="10")
+    model.fit(X, y.map({"approve": "10", "decline": "9"}), sample_weight=np.arange(300) % 3)
+    assert "never lowers the probability of decision = 10" in model.text_
+    assert model.predict(X.assign(**{"yearly income": 90.0, "job": "nurse"}))[0] == "10"
+
+
 def test_a_selector_and_a_classifier_in_a_grid_search():
     X, y = loans()
     steps = make_pipeline(ReductSelector(), ITRuleClassifier())
     search = GridSearchCV(steps, {"itruleclassifier__k": [1, 4]}, cv=2, error_score="raise")
     selector, classifier = search.fit(X, y).best_estimator_
     assert list(selector.get_feature_names_out()) == selector.core_ == ["yearly income", "job"]
-    assert list(classifier.rules_.inputs) == ["yearly income", "job"]
+    assert list(classifier.rules_.inputs) == ["job", "yearly income"]
     assert search.best_score_ > 0.97
 
 

@@ -17,11 +17,12 @@ from rulelang.learn.backprop.from_sklearn import read_sklearn
 from rulelang.learn.backprop.layouts import layouts
 from rulelang.learn.backprop.perceptron import Feature, Model, ModelError, Perceptron
 from rulelang.learn.backprop.proving import Prover
-from rulelang.learn.encoding import Attribute, find_columns, names_of, read_attribute
+from rulelang.learn.bins import Test
+from rulelang.learn.encoding import Attribute, names_of, read_attributes
 from rulelang.learn.progress import Progress, Remark, silent
-from rulelang.learn.writing import Test, Writer, joined, rule_base
+from rulelang.learn.writing import Writer, joined, rule_base
 from rulelang.rulebase import RuleBase
-from rulelang.scoring import columns_of
+from rulelang.scoring import columns_of, find_columns
 from rulelang.syntax import tree
 
 SECONDS = 15.0
@@ -42,9 +43,17 @@ def extract(
 ) -> RuleBase:
     """Rules that are each proved to give the network's class, within the declared domains.
 
-    `network` is a fitted MLPClassifier, a Pipeline that ends in one, or an ONNX model or its path.
-    The table gives the names, the domains (`ranges` overrides a number's) and the rows to cover.
-    After `seconds`, the search ends with what is proved so far.
+    Args:
+        network: A fitted MLPClassifier, a Pipeline that ends in one, or an ONNX model or its path.
+        table: Gives the inputs' names and domains, and the rows to cover.
+        target: The column that the network predicts.
+        ranges: For inputs that are numbers, the ranges to prove over instead of the table's.
+        seconds: After this long, the search ends with what is proved so far.
+
+    The other arguments are those of `learn.itrule`.
+
+    Returns:
+        The rules, loaded from their own text.
     """
     if not seconds > 0:
         raise RulelangError(f"the time budget must be above 0 seconds, not {seconds}")
@@ -88,8 +97,9 @@ def _columns(table: Any, ignore: Collection[str]) -> list[Attribute]:
     if not columns.rows:
         raise CaseError("the table has no rows")
     ignored = find_columns(ignore, columns.headers)
-    kept = (i for i in range(len(columns.headers)) if i not in ignored.values())
-    return [read_attribute(columns, i) for i in kept]
+    kept = [i for i in range(len(columns.headers)) if i not in ignored.values()]
+    # The network was trained by another library, which reads 00501 as 501 and NA as a gap.
+    return read_attributes(columns, kept, verbatim=False)
 
 
 def _fit(
@@ -135,7 +145,7 @@ def _paragraphs(perceptron: Perceptron, boxes: Sequence[Box]) -> Iterator[list[t
 
 
 def _declaration(writer: Writer, feature: Feature) -> tree.Declaration:
-    """Closed, as the proofs hold only there."""
+    """An input with a closed domain, because the proofs hold only within it."""
     named = Attribute(feature.name, feature.places, feature.options, feature.default)
     declaration = writer.declaration("input", named, closed=True)
     if not feature.numeric:

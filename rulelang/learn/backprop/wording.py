@@ -1,6 +1,6 @@
 """Writes a hardened network as rules: one for each unit, in whichever form reads best."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from itertools import islice
 from math import gcd
@@ -11,8 +11,10 @@ import numpy as np
 from rulelang.learn.backprop.conditions import Decisions, Inputs
 from rulelang.learn.backprop.hardening import Steps
 from rulelang.learn.backprop.unit import minimal_sets
-from rulelang.learn.encoding import Dataset, namer
-from rulelang.learn.writing import Test, Writer, at_least, joined
+from rulelang.learn.bins import Test
+from rulelang.learn.encoding import namer
+from rulelang.learn.examples import Examples
+from rulelang.learn.writing import Writer, at_least, joined
 from rulelang.syntax import tree
 from rulelang.values import Value
 
@@ -25,7 +27,7 @@ class _Term(NamedTuple):
 
 
 class Wording:
-    def __init__(self, steps: Steps, data: Dataset, inputs: Inputs, decisions: Decisions) -> None:
+    def __init__(self, steps: Steps, data: Examples, inputs: Inputs, decisions: Decisions) -> None:
         self._data, self._inputs, self._decisions = data, inputs, decisions
         self._attributes = {each.name: each for each in data.attributes}
         self._weights, self._needed = steps.weights.astype(int), steps.needed.astype(int)
@@ -33,7 +35,7 @@ class Wording:
         reads = self._weights[:, steps.inputs :]
         live = np.flatnonzero(reads.any(axis=0)).tolist()
         for unit in live:
-            if reads[:, unit].sum() < 0:
+            if (reads[:, unit].sum() or self._weights[unit].sum()) < 0:
                 self._negate(unit)
         for unit in range(steps.hidden, len(self._weights)):
             self._absorb(unit)
@@ -45,14 +47,14 @@ class Wording:
         self._writer = Writer([*columns, *self._names.values()])
 
     def _negate(self, unit: int) -> None:
-        """A unit reads better as evidence for something than against it."""
+        """Replace a hidden unit by its opposite, so that it mostly counts for something."""
         self._weights[unit] *= -1
         self._needed[unit] = 1 - self._needed[unit]
         self._needed -= self._weights[:, self._first_hidden + unit]
         self._weights[:, self._first_hidden + unit] *= -1
 
     def _absorb(self, output: int) -> None:
-        """An output that only repeats a hidden unit of its own takes that unit's place."""
+        """Merge an output with a hidden unit that it only repeats, and that nothing else reads."""
         signal, *others = np.flatnonzero(self._weights[output]).tolist() or [-1]
         if others or signal < self._first_hidden or np.count_nonzero(self._weights[:, signal]) > 1:
             return
@@ -115,23 +117,34 @@ class Wording:
         return at_least(-(-needed // divisor), sorted(reduced, key=lambda term: -term[1]))
 
     def _terms(self, unit: int) -> tuple[list[_Term], int]:
-        """With every weight positive: what counts against is tested the other way round."""
+        """The unit's terms and threshold. A negative weight becomes one for the opposite test."""
         terms, needed = [], int(self._needed[unit])
         by_value: dict[str, dict[object, int]] = defaultdict(dict)
+        by_code: Counter[Test] = Counter()
         for signal in np.flatnonzero(self._weights[unit]).tolist():
             weight = int(self._weights[unit, signal])
-            test = self._inputs.tests[signal] if signal < self._first_hidden else None
-            if test and test.operator == "=":
-                by_value[test.name][test.operand] = weight
-                continue
             condition: tree.Expression
-            if test:
-                opposite = test._replace(operator="<" if test.operator == ">=" else "known")
-                condition = self._writer.test(test if weight > 0 else opposite)
-            else:
+            if signal >= self._first_hidden:
                 condition = tree.Name(self._names[signal - self._first_hidden])
                 condition = condition if weight > 0 else tree.Prefix("not", condition)
+            elif (test := self._inputs.tests[signal]) in self._inputs.below:
+                condition = self._writer.test(test if weight > 0 else self._inputs.below[test])
+                # Special codes pass neither side of a threshold, so they get its weight separately.
+                for code in self._attributes[test.name].special:
+                    by_code[Test(test.name, "=", code)] -= min(weight, 0)
+            elif test.operand is None:
+                condition = self._writer.test(test if weight > 0 else test.opposite())
+            elif self._attributes[test.name].numeric:
+                by_code[test] += weight
+                continue
+            else:
+                by_value[test.name][test.operand] = weight
+                continue
             terms.append(_Term(condition, abs(weight)))
+            needed -= min(weight, 0)
+        for test, weight in by_code.items():
+            condition = self._writer.test(test if weight > 0 else test.opposite())
+            terms += [_Term(condition, abs(weight))] if weight else []
             needed -= min(weight, 0)
         for name, weights in by_value.items():
             attribute = self._attributes[name]

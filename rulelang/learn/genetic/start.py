@@ -7,8 +7,9 @@ import numpy as np
 
 from rulelang.base.arrays import Column
 from rulelang.errors import CaseError
+from rulelang.learn.bins import Test
 from rulelang.learn.encoding import Attribute, encode
-from rulelang.learn.writing import Test, Writer, rule_base
+from rulelang.learn.writing import Writer, rule_base
 from rulelang.rulebase import RuleBase
 from rulelang.syntax import tree
 

@@ -1,153 +1,174 @@
-"""Fits `backup=`, the weight that stands in for missing tests, on rows with cells blanked."""
+"""Fits the rules to cases with missing inputs.
+
+`backup=` weights are fitted on copies of the rows with cells hidden at random. Any chosen rule may
+get one, and further single tests may get one without evidence, to stand in for missing inputs. A
+stand-in must point the way that its test does in the table, and `reversals` limits them all.
+"""
 
 import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from rulelang.base.arrays import Column
-from rulelang.compiler.evidence import GRADED_SPREAD, probit_scale
-from rulelang.learn.itrule.fitting import Clause, Fit, Problem, start
-from rulelang.learn.itrule.goals import Use
-from rulelang.learn.itrule.search import greatest
-from rulelang.learn.itrule.selection import improve
-from rulelang.learn.itrule.vocabulary import Vocabulary
+from rulelang.learn.examples import resample
+from rulelang.learn.itrule.cases import Cases, backup_share
+from rulelang.learn.itrule.features import Features
+from rulelang.learn.itrule.fitting import Fit, Problem, Term, start
+from rulelang.learn.itrule.goals import Effort
+from rulelang.learn.itrule.reversals import BACKUP_PLACES, corrections
+from rulelang.learn.itrule.selection import Budget, improve, with_allowed_signs
 
-_ROWS = 6000
-_ROWS_PER_CLASS = 300
+_ROWS_PER_CLASS = 200
 _SHORTLIST = 120
 _POOL = 40
 _ROWS_FOR_A_NAT = 200
-_SHARE_OF_PICKING = 0.35
-_RIDGE = 0.005
+_SHARE_OF_LUCK = 0.35
+_RIDGE = 0.03
 _FIRST_OVERLAP = 0.5
 _OVERLAPS = (0.1, 0.3, 1.0)
+_REFITS = 2
+_UNHIDDEN_SHARE = 0.8
 
 
-class _Blanked:
-    """Rows of the table, each with a random share of its cells hidden."""
-
-    def __init__(
-        self, vocabulary: Vocabulary, count: int, skew: float, random: np.random.Generator
-    ) -> None:
-        self._vocabulary = vocabulary
-        self.rows = np.resize(random.permutation(vocabulary.rows), count)
-        shares = random.random(count) ** skew
-        self._shown = [
-            known[self.rows] & (random.random(count) < shares) for known in vocabulary.known
-        ]
-        self.cells_shown = np.sum(self._shown, axis=0)
-
-    def rate(self, clause: Clause) -> float:
-        return math.prod(self._vocabulary.words[word].rate for word in clause.words)
-
-    def expected(self, clause: Clause) -> Column:
-        product = np.ones(len(self.rows), "f4")
-        for index in clause.words:
-            word, degrees = self._vocabulary.words[index], self._vocabulary.column(index)
-            product *= np.where(self._shown[word.attribute], degrees[self.rows], word.rate)
-        return product
-
-    def undecided(self, clause: Clause) -> Column:
-        shown = [self._shown[self._vocabulary.words[word].attribute] for word in clause.words]
-        return ~np.all(shown, axis=0) & (self.expected(clause) > 0)  # type: ignore[no-any-return]
-
-    def scores(self, fit: Fit) -> tuple[Column, Column]:
-        """The scores that backups add to, and the unresolved share: see compiler/evidence.py."""
-        degrees = np.array([self.expected(clause) for clause in fit.clauses])
-        rates = np.array([self.rate(clause) for clause in fit.clauses])
-        doubts, full_doubts = degrees * (1 - degrees), rates * (1 - rates)
-        for i, clause in enumerate(fit.clauses):
-            if clause.words and clause.words[0] >= self._vocabulary.crisp:
-                full_doubts[i] *= GRADED_SPREAD
-                doubts[i] = full_doubts[i] * self.undecided(clause)
-        odds = fit.problem.offsets - fit.problem.offsets.max()
-        by_class = (np.arange(len(odds))[:, None] == fit.values) * fit.weights
-        variance, full_variance = fit.weights**2 @ doubts, fit.weights**2 @ full_doubts
-        shrink, full_shrink = (
-            1 / np.sqrt(1 + probit_scale(len(odds)) * each) for each in (variance, full_variance)
-        )
-        unresolved = np.minimum(variance / (full_variance + 1e-12), 1)
-        when_empty = full_shrink * (odds + by_class @ rates[:, None])
-        return shrink * (odds + by_class @ degrees) + unresolved * (odds - when_empty), unresolved
+class Backups(NamedTuple):
+    weights: Mapping[Term, float]
+    overlap: float = 0.0
 
 
 def fit_backups(
-    vocabulary: Vocabulary, fit: Fit, most: int, use: Use, random: np.random.Generator
-) -> tuple[dict[Clause, float], float]:
-    """For the chosen rules, and for single tests that are worth having as stand-ins.
-
-    The second result is the `overlap=` that suits them best.
-    """
-    if not fit.rules:
-        return {}, 0.0
-    count, worth = max(_ROWS, _ROWS_PER_CLASS * len(fit.beliefs)), use.stand_in_worth
-    blanked = _Blanked(vocabulary, count, use.skew, random)
-    offsets, unresolved = blanked.scores(fit)
+    features: Features, fit: Fit, budget: Budget, effort: Effort, random: np.random.Generator
+) -> Backups:
+    """Backups for the chosen rules, and for further single tests that are worth their cost."""
+    count = max(effort.hidden_rows, _ROWS_PER_CLASS * len(fit.beliefs))
+    rows = resample(fit.problem.row_weights, count)
+    shown = random.random((len(features.binned), count)) < random.random(count) ** effort.skew
+    if any(features[index].tests_blank for rule in fit.rules for index in rule.tests):
+        # The backups also count in the table's own rows with blanks, and must not spoil them.
+        shown[:, random.random(count) < _UNHIDDEN_SHARE] = True
+    cases, rules, chosen = Cases(features, rows, shown), fit.rules, set(fit.rules)
+    columns, offsets, unresolved = cases.design(fit)
+    offsets += fit.by_class @ columns
+    stand_ins = _promising(features, fit)
     # However often a row is repeated, it is one observation.
-    observed = min(vocabulary.rows, len(blanked.rows))
+    observed = min(fit.problem.row_weights.sum(), count)
     # Where the classes are noise, chance alone would pay for many stand-ins.
-    cost = max(worth * observed, fit.noise**2 * min(1.0, observed / _ROWS_FOR_A_NAT))
+    chance = fit.noise**2 * min(1.0, observed / _ROWS_FOR_A_NAT)
+    price = max(effort.stand_in_worth * observed, chance)
+
+    def cost(term: Term) -> float:
+        luck = _SHARE_OF_LUCK * math.log(features[term.tests[0]].luck)
+        return 0.0 if term in chosen else float(price + luck)
 
     def problem(overlap: float, decided: Column) -> Problem:
-        standing_in = (unresolved / (1 + overlap * np.maximum(decided - 1, 0))).astype("f4")
+        share = backup_share(unresolved, overlap, decided)
         return Problem(
-            fit.problem.labels[blanked.rows],
-            offsets.astype("f4"),
-            lambda clause: standing_in * (blanked.expected(clause) - blanked.rate(clause)),
-            lambda clause: cost + _SHARE_OF_PICKING * vocabulary.picking[list(clause.words)].sum(),
-            fit.problem.stiffness,
-            observed / len(blanked.rows),
+            fit.problem.labels[rows],
+            np.full(count, observed / count),
+            offsets,
+            lambda term: cases.backup_column(term, share),
+            cost,
+            fit.problem.penalty,
+            lambda term: fit.problem.sign(term) or stand_ins.get(term, 0),
         )
 
-    rules = fit.rules
-    if len(rules) < most:
-        singles = [Clause((word,), 0) for word in _promising(vocabulary, fit)]
-        rules = _with_stand_ins(problem(_FIRST_OVERLAP, blanked.cells_shown), rules, singles, most)
-    decided = np.sum([~blanked.undecided(rule) for rule in rules], axis=0)
-    best, overlap = start(problem(0.0, decided), rules, _RIDGE), 0.0
+    own = [r for r in rules if not features.is_blank(r.tests) or _may_fade(features, fit, r)]
+    first = problem(_FIRST_OVERLAP, cases.known.sum(axis=0))
+    terms = _with_stand_ins(first, own, list(stand_ins), budget.room(rules))
+    if not terms:
+        return Backups({})
+    decided = cases.decided(rules + terms)
+    best, overlap = start(problem(0.0, decided), terms, _RIDGE), 0.0
     for higher in _OVERLAPS:
-        trial = start(problem(higher, decided), rules, _RIDGE)
-        if trial.loss > best.loss - worth * observed / 4:
+        trial = start(problem(higher, decided), terms, _RIDGE, best.weights)
+        if trial.loss > best.loss - effort.stand_in_worth * observed / 4:
             break
         best, overlap = trial, higher
-    return dict(zip(rules, best.weights.tolist(), strict=True)), overlap
+    return Backups(_without_reversals(features, fit, with_allowed_signs(best)), overlap)
+
+
+def _promising(features: Features, fit: Fit) -> dict[Term, int]:
+    """The unchosen tests that say most about a class by themselves, and the sign of each."""
+    weights, found, chosen = fit.problem.row_weights, {}, set(fit.terms)
+    classes = (np.arange(len(fit.beliefs))[:, None] == fit.problem.labels) * weights
+    excess = classes - classes.sum(axis=1, keepdims=True) / weights.sum() * weights
+    sums, squares = features.totals(np.vstack([excess, weights], dtype="f4"))
+    spreads = np.maximum(squares[-1] - sums[-1] ** 2 / weights.sum(), 1e-9)
+    usable = np.array(
+        [features.plainer(i) == i and not f.tests_blank for i, f in enumerate(features)]
+    )
+    most = max(2, _SHORTLIST // len(features.binned) // len(fit.problem.values))
+    for value in fit.problem.values:
+        strengths = sums[value] ** 2 / spreads * usable * (sums[value] * features.signs >= 0)
+        taken, order = np.zeros(len(features.binned), int), np.argsort(-strengths, kind="stable")
+        for index in order[: min(np.count_nonzero(strengths), 8 * _SHORTLIST)].tolist():
+            term, owner = Term((index,), value), features.owners[index]
+            if taken[owner] < most and term not in chosen:
+                taken[owner] += 1
+                found[term] = 1 if sums[value, index] > 0 else -1
+    return found
+
+
+def _may_fade(features: Features, fit: Fit, rule: Term) -> bool:
+    """Whether a backup may cancel this rule about a blank when much else is missing too.
+
+    It may not if the input carries most of the evidence, as its blank is then nearly an empty case.
+    """
+    rows = np.arange(min(len(features.rows), 500))
+    others = np.arange(len(features.binned))[:, None] != features.owners[rule.tests[0]]
+    alone, empty = (Cases(features, rows, shown).design(fit)[2].mean() for shown in (others, False))
+    return bool(alone < empty / 2)
 
 
 def _with_stand_ins(
-    problem: Problem, rules: list[Clause], singles: list[Clause], most: int
-) -> list[Clause]:
-    table, first = problem.columns(singles), problem.values.start
-    squares = np.square(table)
+    problem: Problem, own: list[Term], singles: list[Term], room: int
+) -> list[Term]:
+    """The rules in `own`, and at most `room` of the single tests."""
+    if not singles or room <= 0:
+        return own
+    table, values = problem.columns(singles), np.array([term.value for term in singles])
+    squares, signs = np.square(table), np.array([problem.sign(term) for term in singles])
 
-    def propose(fit: Fit) -> list[Clause]:
-        gains = (fit.residuals[first:] @ table.T) ** 2 / (
-            fit.variances[first:] @ squares.T + _RIDGE
-        )
-        best = greatest(gains.ravel(), _POOL + len(fit.clauses)).tolist()
-        places, present = (divmod(each, len(singles)) for each in best), set(fit.clauses)
-        clauses = (singles[index]._replace(value=first + value) for value, index in places)
-        return [clause for clause in clauses if clause not in present][:_POOL]
+    def propose(fit: Fit) -> list[Term]:
+        slopes, present = fit.slopes(table, values), set(fit.terms)
+        spreads = (squares @ fit.variances.T)[np.arange(len(values)), values]
+        gains = np.where(slopes * signs < 0, 0, slopes**2 / (spreads + _RIDGE))
+        best = (singles[index] for index in np.argsort(-gains, kind="stable"))
+        return [term for term in best if term not in present][: _POOL + len(problem.values)]
 
-    return improve(start(problem, rules, _RIDGE), propose, most, fixed=len(rules)).clauses
+    fit = with_allowed_signs(start(problem, own, _RIDGE))
+    return improve(fit, propose, Budget(room, free=frozenset(own))).terms
 
 
-def _promising(vocabulary: Vocabulary, fit: Fit) -> list[int]:
-    """The words that say most about the class by themselves, the rarer of two opposites first."""
-    labels, rates = fit.problem.labels, np.array([word.rate for word in vocabulary.words])
-    classes = (np.arange(len(fit.beliefs))[:, None] == labels).astype("f4")
-    shares = classes.mean(axis=1, keepdims=True)
-    classes -= shares
-    lifts = classes @ vocabulary.graded.T
-    if vocabulary.crisp:
-        lifts = np.hstack([vocabulary.totals(classes), lifts])
-    spreads = rates * (1 - rates)
-    spreads[vocabulary.crisp :] *= GRADED_SPREAD
-    order = np.argsort(-(lifts**2 / (shares + 1e-9)).sum(axis=0) / (spreads + 1e-9), kind="stable")
-    taken = np.zeros(len(vocabulary.attributes), int)
-    each, words = max(3, _SHORTLIST // len(taken)), []
-    for word in order.tolist():
-        attribute = vocabulary.attribute_of[word]
-        if (rates[word] <= 0.5 or word >= vocabulary.crisp) and taken[attribute] < each:
-            taken[attribute] += 1
-            words.append(word)
-    return words[: 2 * _SHORTLIST] or order[:1].tolist()
+def _without_reversals(features: Features, fit: Fit, backups: Fit) -> dict[Term, float]:
+    """Hold each reversing backup at a smaller value and refit the others, until none is left."""
+    held: dict[Term, float] = {}
+    while True:
+        rounded = backups.weights.round(BACKUP_PLACES).tolist()
+        weights = dict(zip(backups.terms, rounded, strict=True)) | held
+        if not (found := corrections(features, fit, weights)):
+            return weights
+        offsets = backups.problem.offsets.copy()
+        for term, weight in found.items():
+            offsets[term.value] += (weight - held.get(term, 0.0)) * backups.problem.column(term)
+        held |= found
+        free = [index for index, term in enumerate(backups.terms) if term not in held]
+        terms, problem = [backups.terms[i] for i in free], replace(backups.problem, offsets=offsets)
+        backups = with_allowed_signs(start(problem, terms, _RIDGE, backups.weights[free]))
+
+
+def refit_with_blanks(features: Features, fit: Fit) -> Fit:
+    """Refit the evidence to what the written rules compute on rows that have empty cells.
+
+    The search only counted an undecided test at its rate, but the rules also shrink the score. How
+    far they do depends on the evidence, so the fit is repeated a few times.
+    """
+    cases, problem = Cases(features, np.arange(len(features.rows))), fit.problem
+    for _ in range(0 if cases.known.all() else _REFITS):
+        columns, offsets, _ = cases.design(fit)
+        exact = Fit(replace(problem, offsets=offsets), fit.terms, columns, fit.weights, fit.ridge)
+        exact = with_allowed_signs(exact.optimised())
+        fit = Fit(problem, exact.terms, problem.columns(exact.terms), exact.weights, fit.ridge)
+    return fit

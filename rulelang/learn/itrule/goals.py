@@ -1,24 +1,21 @@
-"""What is to be inferred from what, and the form of the answer."""
+"""The columns that ITRULE concludes, the columns that it may test, and the models that it makes."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
+from rulelang.base.arrays import Column
 from rulelang.errors import CaseError
-from rulelang.learn.encoding import (
-    MISSING_CODE,
-    MOST_CLASSES,
-    Attribute,
-    Dataset,
-    namer,
-)
+from rulelang.learn.bins import Test
+from rulelang.learn.cells import MISSING_CODE
+from rulelang.learn.encoding import MOST_CLASSES, Attribute, namer
+from rulelang.learn.examples import Examples
 from rulelang.learn.progress import Remark
 from rulelang.learn.thresholds import even_cuts
-from rulelang.learn.writing import Test, significant
-from rulelang.values import Value, show
+from rulelang.learn.writing import significant
 
 DIGITS = 4
 _MOST_INFERRED_VALUES = 50
@@ -44,20 +41,41 @@ class Limits(NamedTuple):
     conditions: int
 
 
-class Use(NamedTuple):
-    """How the default learner's effort suits what the rules are for."""
+class Effort(NamedTuple):
+    """The default learner's settings. These defaults are for one target."""
 
-    test_worth: float
+    test_worth: float = 0.0002
     """The nats a row that each test must save, beside those that name it."""
-    stand_in_worth: float
-    skew: float
+    stand_in_worth: float = 0.002
+    """The same for a rule that only has a backup."""
+    skew: float = 1.0
     """How strongly cases are expected to lean to few known inputs."""
-    rows: int | None
-    """Each goal is learned from a sample of at most this many."""
+    hidden_rows: int = 6000
+    """The number of rows with hidden cells to which the backups are fitted."""
+    trends: bool = True
+    """Whether to prefer rules that never go against a number's own trend."""
+    beam: int = 10
+    """The number of rules that the search extends at each length."""
+    rows: int | None = None
+    """The most distinct rows that a goal is learned from."""
+    predictors: int | None = None
+    """The most columns that a goal's rules may test."""
 
-
-ONE_TARGET = Use(test_worth=0.0002, stand_in_worth=0.002, skew=1, rows=None)
-ANY_GOAL = Use(test_worth=0.003, stand_in_worth=0.0005, skew=2, rows=4000)
+    @classmethod
+    def for_goals(cls, count: int) -> "Effort":
+        """The more goals there are, the less work each gets."""
+        if count == 1:
+            return cls()
+        return cls(
+            test_worth=max(0.003, count / 25_000),
+            stand_in_worth=max(0.0005, count**2 / 2e6),
+            skew=2.0,
+            trends=False,
+            beam=min(max(300 // count, 2), 10),
+            hidden_rows=min(max(100_000 // count, 1000), 6000),
+            rows=min(max(200_000 // count, 1500), 4000),
+            predictors=max(80_000 // count**2, 6),
+        )
 
 
 class LearnedRule(NamedTuple):
@@ -65,6 +83,7 @@ class LearnedRule(NamedTuple):
     value: Value
     options: dict[str, float]
     worth: float
+    """How much the rule matters, beside the model's others."""
 
 
 @dataclass(frozen=True)
@@ -77,12 +96,19 @@ class Model:
     overlap: float = 0.0
 
 
-def goals_of(data: Dataset, top: bool, remark: Remark) -> list[Goal]:
+def goals_of(data: Examples, top: bool, remark: Remark) -> list[Goal]:
     """The target; or with none, each attribute from all the others."""
     for target in data.targets:
         return [
-            Goal(target, tuple(map(_few_numbers_as_values if top else _ticks, data.attributes)))
+            Goal(
+                target,
+                tuple(
+                    map(_few_numbers_as_values if top else _with_unticked_value, data.attributes)
+                ),
+            )
         ]
+    if any(each.special for each in data.attributes):
+        raise CaseError("special codes need a target")
     if len(data.attributes) < 2:
         raise CaseError("with no target, learning needs at least two columns that vary")
     attributes, goals = [_few_numbers_as_values(each) for each in data.attributes], []
@@ -101,16 +127,16 @@ def goals_of(data: Dataset, top: bool, remark: Remark) -> list[Goal]:
     return goals
 
 
-def _ticks(attribute: Attribute) -> Attribute:
+def _with_unticked_value(attribute: Attribute) -> Attribute:
     """In a column that holds one mark or nothing, an empty cell is the other answer, not a gap."""
     known = attribute.known
     marks = attribute.data[known]
-    if marks.min() < marks.max() or (attribute.numeric and marks[0] != 1):
+    if marks.min() < marks.max() or attribute.special or (attribute.numeric and marks[0] != 1):
         return attribute
     if attribute.numeric:
-        return Attribute(attribute.name, known.astype(np.float64), None, 0.0)
+        return replace(attribute, data=known.astype(np.float64), default=0.0)
     if (named := attribute.as_category()).values == (True,):
-        return Attribute(attribute.name, known.astype(np.intp), (False, True), False)
+        return replace(attribute, data=known.astype(np.intp), values=(False, True), default=False)
     return named.with_empty_value()
 
 
@@ -130,9 +156,9 @@ def _banded(number: Attribute, others: tuple[Attribute, ...], unused: Callable[[
     )
 
 
-def priors_of(classes: Attribute) -> list[float]:
+def priors_of(classes: Attribute, weights: Column | None = None) -> list[float]:
     """Frequencies to four digits; the commonest value takes what the others leave."""
-    counts = classes.counts()
+    counts = classes.counts(weights)
     total = counts.sum()
     priors = [significant(count / total, DIGITS) for count in counts]
     priors[int(counts.argmax())] += 1 - sum(priors)

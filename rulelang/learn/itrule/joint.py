@@ -1,39 +1,67 @@
 """The default learner: for each goal, rules chosen and weighted together, as `evidence=`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from rulelang.learn.encoding import Attribute
-from rulelang.learn.itrule.backups import fit_backups
-from rulelang.learn.itrule.fitting import Clause
+from rulelang.base.arrays import Column
+from rulelang.learn.bins import Test
+from rulelang.learn.examples import Examples, remark_on_unpredicted
+from rulelang.learn.itrule.backups import Backups, fit_backups, refit_with_blanks
+from rulelang.learn.itrule.features import Binned, Features
+from rulelang.learn.itrule.fitting import Fit, Problem, Term, start
 from rulelang.learn.itrule.goals import (
-    ANY_GOAL,
-    ONE_TARGET,
+    Effort,
     Goal,
     LearnedRule,
     Limits,
     Model,
-    Use,
     priors_of,
 )
-from rulelang.learn.itrule.selection import choose_rules
-from rulelang.learn.itrule.vocabulary import Vocabulary
-from rulelang.learn.progress import Progress, part
-from rulelang.learn.writing import Test
+from rulelang.learn.itrule.reversals import EVIDENCE_PLACES
+from rulelang.learn.itrule.search import Search
+from rulelang.learn.itrule.selection import (
+    Budget,
+    choose_rules,
+    problem_of,
+    shrunk,
+    with_allowed_signs,
+)
+from rulelang.learn.itrule.trends import following_trends
+from rulelang.learn.progress import Progress, Remark, part, silent
+from rulelang.values import show
 
 _RULES, _RULES_PER_CLASS = 60, 10
+_CONDITIONS_FOR_TWO_CLASSES = 60
+_PRICE_OF_TRENDS = 0.03
+_SEARCH_EFFORT, _FEWEST_OF_A_CLASS = 140_000, 100
 
 
 def learn_jointly(
-    goals: Sequence[Goal], limits: Limits, seed: int, progress: Progress
+    goals: Sequence[Goal],
+    data: Examples,
+    limits: Limits,
+    seed: int,
+    remark: Remark,
+    progress: Progress,
 ) -> list[Model]:
+    """A model for each goal, with at most `limits.rules` rules among them all."""
+    sample, weights = data.sample(), data.weights
+    effort = Effort.for_goals(len(goals))
+    classes = goals[0].classes.data if len(goals) == 1 else None
+    attributes = {each.name: each for goal in goals for each in goal.predictors}
+    binned = {name: Binned(each, sample, classes) for name, each in attributes.items()}
+
     def learn(index: int, most: int | None) -> Model:
         return _learn(
             goals[index],
+            [binned[each.name] for each in goals[index].predictors if binned[each.name].features],
+            weights,
             limits._replace(rules=most),
-            ONE_TARGET if len(goals) == 1 else ANY_GOAL,
+            effort,
             np.random.default_rng(seed),
+            remark if len(goals) == 1 else silent,
             part(progress, index / len(goals), (index + 1) / len(goals)),
         )
 
@@ -46,46 +74,108 @@ def learn_jointly(
     return models
 
 
+def _budget(rules: int | None, classes: int) -> Budget:
+    if rules is not None:
+        return Budget(rules)
+    most = _RULES + _RULES_PER_CLASS * classes
+    return Budget(most, _CONDITIONS_FOR_TWO_CLASSES) if classes == 2 else Budget(most)
+
+
 def _learn(
-    goal: Goal, limits: Limits, use: Use, random: np.random.Generator, progress: Progress
+    goal: Goal,
+    binned: Sequence[Binned],
+    weights: Column,
+    limits: Limits,
+    effort: Effort,
+    random: np.random.Generator,
+    remark: Remark,
+    progress: Progress,
 ) -> Model:
-    rows, priors = np.flatnonzero(goal.classes.known), priors_of(goal.classes)
-    if use.rows and len(rows) > use.rows:
-        rows = random.permutation(rows)[: use.rows]
-    attributes: list[Attribute] = [each.take(rows) for each in goal.predictors]
-    labels, values = goal.classes.data[rows], goal.classes.values or ()
-    most = _RULES + _RULES_PER_CLASS * len(values) if limits.rules is None else limits.rules
-    vocabulary = Vocabulary(attributes, labels)
-    if not (most and vocabulary.words):
+    rows = np.flatnonzero(goal.classes.known)[: effort.rows]
+    priors, labels = priors_of(goal.classes, weights), goal.classes.data[rows]
+    budget = _budget(limits.rules, len(priors))
+    if not (budget.rules and binned):
         return Model(goal, priors, [])
-    fit = choose_rules(
-        vocabulary, labels, priors, most, limits.conditions, use.test_worth, progress
+    if effort.predictors and len(binned) > effort.predictors:
+        best = np.argsort(-_associations(binned, rows, labels, weights[rows]), kind="stable")
+        binned = [binned[index] for index in np.sort(best[: effort.predictors])]
+    floor = effort.test_worth * weights[rows].sum()
+
+    def posed(rows: Column) -> tuple[Features, Problem, Column]:
+        features = Features(binned, rows)
+        return features, *problem_of(
+            features, goal.classes.data[rows], weights[rows], priors, floor
+        )
+
+    # The rules are chosen on a sample of each large class, and then weighted on all the rows.
+    most = max(_SEARCH_EFFORT // len(priors) ** 2, _FEWEST_OF_A_CLASS)
+    searched = np.sort(np.concatenate([rows[labels == code][:most] for code in range(len(priors))]))
+    features, problem, prices = posed(searched)
+    search = Search(features, prices, effort.beam)
+    fit = choose_rules(problem, search, budget, limits.conditions, floor, progress)
+    if effort.trends and len(priors) == 2 and (stricter := following_trends(problem, features)):
+        # Rules that follow the trends are easier to defend, so they win unless clearly worse.
+        rival = choose_rules(stricter, search, budget, limits.conditions, floor, silent)
+        fit = rival if rival.length(1) < (1 + _PRICE_OF_TRENDS) * fit.length(1) else fit
+    if len(searched) < len(rows):
+        features, problem, _ = posed(rows)
+        problem = replace(problem, sign=fit.problem.sign)
+        fit = with_allowed_signs(start(problem, fit.terms, fit.ridge, fit.weights))
+    fit = shrunk(fit, floor)
+    if not fit.rules:
+        return Model(goal, priors, [])
+    fit = refit_with_blanks(features, fit)
+    backups = fit_backups(features, fit, budget, effort, random)
+    values = goal.classes.values or ()
+    predicted = [show(values[code]) for code in np.unique(fit.beliefs.argmax(axis=0))]
+    remark_on_unpredicted(goal.classes, predicted, remark)
+    return _model(goal, priors, features, fit, backups)
+
+
+def _associations(
+    binned: Sequence[Binned], rows: Column, labels: Column, weights: Column
+) -> Column:
+    """For each attribute, the chi-squared statistic of its bins and the classes, less its mean."""
+    kinds, width = labels.max() + 1, max(each.table.shape[1] for each in binned)
+    cells = np.array([each.bins for each in binned])[:, rows].astype(np.intp) * kinds + labels
+    counts = np.reshape([np.bincount(c, weights, width * kinds) for c in cells], (-1, width, kinds))
+    expected = counts.sum(axis=2, keepdims=True) * counts.sum(axis=1, keepdims=True) / weights.sum()
+    excess = (counts - expected) ** 2 / np.maximum(expected, 1e-9) - (expected > 0) * (
+        1 - 1 / kinds
     )
-    backups, overlap = fit_backups(vocabulary, fit, most, use, random)
-    weights = dict(zip(fit.clauses, fit.weights.tolist(), strict=True))
-    savings = dict(zip(fit.clauses, fit.savings().tolist(), strict=True))
+    return excess.sum(axis=(1, 2))  # type: ignore[no-any-return]
+
+
+def _model(
+    goal: Goal, priors: Sequence[float], features: Features, fit: Fit, backups: Backups
+) -> Model:
+    evidence, values = (
+        dict(zip(fit.terms, fit.weights.tolist(), strict=True)),
+        goal.classes.values or (),
+    )
+    savings = dict(zip(fit.terms, fit.savings().tolist(), strict=True))
+    biases = [evidence.get(Term((), value), 0.0) for value in range(len(values))]
     rules: list[LearnedRule] = []
     rates: dict[Test, float] = {}
-    biases = [weights.get(Clause((), value), 0.0) for value in range(len(values))]
-    for clause, backup in backups.items():
-        weight, value = weights.get(clause, 0.0), clause.value
-        words = [vocabulary.words[word] for word in clause.words]
-        opposite = len(words) == 1 and vocabulary.negation(clause.words[0])
-        # Where it can, a rule speaks for something: for the other value, or from the opposite test.
-        if len(values) == 2 and (weight or backup) < 0:
+    for term in dict.fromkeys([*fit.rules, *backups.weights]):
+        weight, backup = evidence.get(term, 0.0), backups.weights.get(term, 0.0)
+        indices, value = term
+        opposite = features.opposite(indices[0]) if len(indices) == 1 else None
+        # A rule reads better when it speaks for something: the other value, or the opposite test.
+        if (weight or backup) < 0 and len(values) == 2:
             weight, backup, value = -weight, -backup, 0
-        elif (weight or backup) < 0 and opposite:
+        elif (weight or backup) < 0 and opposite is not None:
             biases[value] += weight
-            weight, backup, words = -weight, -backup, [opposite]
-        rates |= {word.test: word.rate for word in words}
-        degrees = np.prod([w.test.degree(attributes[w.attribute]) for w in words], axis=0)
-        frequency = float(degrees[labels == value].sum() / max(degrees.sum(), 1e-9))
-        options = {"evidence": round(weight, 2), "backup": round(backup, 1)}
+            weight, backup, indices = -weight, -backup, (opposite,)
+        options = {"evidence": round(weight, EVIDENCE_PLACES) + 0.0, "backup": backup}
         if not options["backup"]:
             del options["backup"]
         if any(options.values()):
-            options["p"] = round(frequency, 2)
-            tests = tuple(word.test for word in words)
-            rules.append(LearnedRule(tests, values[value], options, savings.get(clause, 0.0)))
-    rules.sort(key=lambda rule: (-rule.worth, -abs(rule.options.get("backup", 0))))
-    return Model(goal, priors, rules, biases if rules else (), rates, overlap)
+            tests = tuple(features[index].test for index in indices)
+            rates |= {features[index].test: features[index].rate for index in indices}
+            degrees = (features[i].test.degree(features.locate(i)[0].attribute) for i in indices)
+            support = np.prod(list(degrees), axis=0)[features.rows] * fit.problem.row_weights
+            hits = support[fit.problem.labels == value].sum()
+            options["p"] = round(float(hits / max(support.sum(), 1e-9)), 2)
+            rules.append(LearnedRule(tests, values[value], options, savings.get(term, 0.0)))
+    return Model(goal, priors, rules, biases if rules else (), rates, backups.overlap)

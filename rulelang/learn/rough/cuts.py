@@ -2,13 +2,16 @@
 
 Each column first gets the cuts that pay for themselves by description length. Fine cuts then go on
 until rows that must be told apart, and that the numbers tell apart, lie in different intervals.
+
+>>> cut([Attribute("x", np.array([0.5, 1.5, 2.5, 3.5]))], np.array([0, 1, 1, 0]), fine=True)
+[[1.0, 3.0]]
 """
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from rulelang.base.arrays import Column
+from rulelang.learn.bins import Bins
 from rulelang.learn.encoding import Attribute
 from rulelang.learn.rough.partitions import clashes, joint_keys, majorities, ranks, spread
 from rulelang.learn.thresholds import class_cuts, readable
@@ -21,17 +24,11 @@ _LEAST_SHARE = 1 / 64
 
 def whole_values(attribute: Attribute, most: int = FEW_WHOLE_NUMBERS) -> list[float] | None:
     """The values of a numeric column, if they are a few whole numbers."""
-    if not attribute.numeric or len(np.unique(attribute.data[:200])) > most + 1:
+    if not attribute.numeric or len(np.unique(attribute.quantities[:200])) > most + 1:
         return None
-    values = np.unique(attribute.data[attribute.known])
+    values = np.unique(attribute.quantities)
+    values = values[~np.isnan(values)]
     return values.tolist() if len(values) <= most and np.all(values == np.floor(values)) else None
-
-
-def codes_of(attribute: Attribute, cuts: Sequence[float]) -> Column:
-    """Each row's value or interval, counted from 0. An empty cell comes after them all."""
-    empty = len(cuts) + 1 if attribute.values is None else len(attribute.values)
-    codes = np.searchsorted(cuts, attribute.data, "right") if attribute.numeric else attribute.data
-    return np.where(attribute.known, codes, empty).astype(np.min_scalar_type(empty))
 
 
 def cut(attributes: Sequence[Attribute], classes: Column, fine: bool) -> list[list[float]]:
@@ -42,8 +39,8 @@ def cut(attributes: Sequence[Attribute], classes: Column, fine: bool) -> list[li
         if values := whole_values(attribute):
             cuts[index] = values[1:]
         elif attribute.numeric:
-            cuts[index] = class_cuts(attribute.data, classes, fewest=0 if fine else 1)
-            measures[index] = attribute.data
+            cuts[index] = class_cuts(attribute.quantities, classes, fewest=0 if fine else 1)
+            measures[index] = attribute.quantities
     if fine and measures:
         _refine(attributes, measures, classes, cuts)
     return cuts
@@ -55,7 +52,7 @@ def _refine(
     classes: Column,
     cuts: list[list[float]],
 ) -> None:
-    blocks = ranks(joint_keys(map(codes_of, attributes, cuts), len(classes)))
+    blocks = ranks(joint_keys((each.of_rows for each in map(Bins, attributes, cuts)), len(classes)))
     labels = majorities(_finest(blocks, list(measures.values())), classes, 1.0)
     while True:
         one, other = clashes(blocks, labels)
@@ -89,10 +86,10 @@ def _separating_cuts(
     sample = spread(len(one), _PAIRS_AT_ONCE)
     ends = np.array([[each[one[sample]], each[other[sample]]] for each in measures.values()])
     lows, highs = ends.min(axis=1), ends.max(axis=1)
-    # The rest of the sample is left for the next, where it has more company.
+    # The last few pairs wait for the next sample, where one cut can serve more of them.
     while lows.shape[1] > len(sample) // 4:
         count, at, position = max(
-            (*_busiest(*each), i) for i, each in enumerate(zip(lows, highs, strict=True))
+            (*_most_overlapped(*each), i) for i, each in enumerate(zip(lows, highs, strict=True))
         )
         index = list(measures)[position]
         if count < _LEAST_SHARE * lows.shape[1]:
@@ -103,7 +100,7 @@ def _separating_cuts(
     return added
 
 
-def _busiest(lows: Column, highs: Column) -> tuple[int, float]:
+def _most_overlapped(lows: Column, highs: Column) -> tuple[int, float]:
     """The most intervals `low < t <= high` that hold one point t, and that point."""
     proper = lows < highs
     lows, highs = np.sort(lows[proper]), np.sort(highs[proper])

@@ -10,9 +10,10 @@ from dataclasses import replace
 import numpy as np
 
 from rulelang.base.arrays import Column
+from rulelang.learn.bins import Test
 from rulelang.learn.encoding import Attribute, namer
 from rulelang.learn.rough.rbf import Feature, RbfNetwork
-from rulelang.learn.writing import Test, Writer, joined, significant
+from rulelang.learn.writing import Writer, joined, significant
 from rulelang.syntax import tree
 from rulelang.values import show
 
@@ -74,7 +75,7 @@ def _indicator_name(test: Test) -> str:
 
 
 def _input(writer: Writer, attribute: Attribute, feature: Feature) -> tree.Statement:
-    """The network reads an empty number as the column's mean."""
+    """An input's declaration. A number defaults to its mean, as it does in the network."""
     if feature.test:
         return writer.declaration("input", attribute)
     return writer.declaration("input", attribute, default=_rounded(feature.origin, feature.scale))
