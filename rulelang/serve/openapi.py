@@ -1,0 +1,118 @@
+"""The OpenAPI 3.1 document of the JSON endpoints, typed from the rules' declarations."""
+
+from typing import Any, TypeAlias
+
+from rulelang import limits
+from rulelang.circuit import STATUSES
+from rulelang.interpreter.cases import json_schema
+from rulelang.rulebase import RuleBase
+
+Schema: TypeAlias = dict[str, Any]
+_TEXT, _NULL = {"type": "string"}, {"type": "null"}
+_REFUSALS = {
+    "400": "The body is not JSON.",
+    "413": f"The body is over {limits.REQUEST_BYTES:,} bytes or {limits.REQUEST_CASES:,} cases.",
+    "422": "A field does not fit its input, or a result leaves its domain.",
+}
+
+
+def document(rules: RuleBase, title: str, version: str) -> Schema:
+    """The document for a service of these `rules`, with this `title` and `version`."""
+    case, result = _named("Case"), _named("Result")
+    goal = {"name": "goal", "in": "query", "schema": _one_of(list(rules.program.variables))}
+    paths = {
+        "/run": _post(
+            "run",
+            "Infer a case, or each case of an array.",
+            {"oneOf": [case, _array(case) | {"maxItems": limits.REQUEST_CASES}]},
+            {"oneOf": [result, _array(result)]},
+        ),
+        "/explain": _post("explain", "Explain a case.", case, _named("Explanations"), goal),
+        "/next": _post("next", "Choose the next question.", case, _named("Next"), goal),
+    }
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": title, "version": version},
+        "paths": paths,
+        "components": {"schemas": _schemas(rules)},
+    }
+
+
+def _schemas(rules: RuleBase) -> dict[str, Schema]:
+    case = {key: value for key, value in rules.json_schema().items() if key != "$schema"}
+    explanation = _record({"text": _TEXT, "tree": _named("Node")})
+    node = dict.fromkeys(("kind", "text", "state", "note"), _TEXT)
+    question = _record(dict.fromkeys(("input", "text", "goal", "why"), _TEXT))
+    return {
+        "Case": case,
+        "Result": _result(rules),
+        "Explanations": _record({"explanations": _mapping(explanation), "rules_hash": _TEXT}),
+        "Node": _record(node | {"children": _array(_named("Node"))}),
+        "Next": _record({"question": {"anyOf": [question, _NULL]}, "rules_hash": _TEXT}),
+        "Error": {
+            "type": "object",
+            "properties": {"error": _TEXT, "field": _TEXT, "case": {"type": "integer"}},
+            "required": ["error"],
+        },
+    }
+
+
+def _result(rules: RuleBase) -> Schema:
+    concluded = {
+        name: each
+        for name, each in rules.program.variables.items()
+        if each.concluded and not each.binding
+    }
+    values = json_schema(concluded).get("properties", {})
+    for name, each in concluded.items():
+        if "sentinel" in each.options:
+            values[name]["anyOf"].append({"const": each.default})
+    beliefs = _mapping({"type": "number", "minimum": 0, "maximum": 1})
+    return _record(
+        {
+            "values": _record(values),
+            "status": _record(dict.fromkeys(concluded, _one_of([each.value for each in STATUSES]))),
+            "probabilities": _record({n: beliefs for n, each in concluded.items() if each.priors}),
+            "missing": _record(dict.fromkeys(concluded, _array(_TEXT))),
+            "rules_hash": _TEXT,
+        }
+    )
+
+
+def _post(name: str, summary: str, body: Schema, answer: Schema, *parameters: Schema) -> Schema:
+    refusals = {
+        status: {"description": meaning, **_as_json(_named("Error"))}
+        for status, meaning in _REFUSALS.items()
+    }
+    operation = {
+        "operationId": name,
+        "summary": summary,
+        "parameters": list(parameters),
+        "requestBody": {"required": True, **_as_json(body)},
+        "responses": {"200": {"description": "The answer.", **_as_json(answer)}, **refusals},
+    }
+    return {"post": operation}
+
+
+def _as_json(schema: Schema) -> Schema:
+    return {"content": {"application/json": {"schema": schema}}}
+
+
+def _named(name: str) -> Schema:
+    return {"$ref": f"#/components/schemas/{name}"}
+
+
+def _one_of(texts: list[str]) -> Schema:
+    return _TEXT | {"enum": texts}
+
+
+def _array(items: Schema) -> Schema:
+    return {"type": "array", "items": items}
+
+
+def _mapping(values: Schema) -> Schema:
+    return {"type": "object", "additionalProperties": values}
+
+
+def _record(fields: dict[str, Schema]) -> Schema:
+    return {"type": "object", "properties": fields, "required": list(fields)}

@@ -1,0 +1,68 @@
+"""Names, answers and results in the words of someone who has not seen the rules."""
+
+from rulelang.circuit import Status
+from rulelang.domains import Bool, Category, Range, Value, show
+from rulelang.errors import listing
+from rulelang.interpreter.figures import brief, share
+from rulelang.program import Kind, Variable
+from rulelang.result import Result
+
+_UNDECIDED = {
+    Status.UNKNOWN: "cannot be decided",
+    Status.NO_RULE: "no rule covers this case",
+    Status.CONFLICT: "the rules disagree",
+}
+
+
+def label(name: str) -> str:
+    """A name as a heading.
+
+    >>> label("metal_in_oil")
+    'Metal in oil'
+    """
+    words = name.replace("_", " ").strip() or name
+    return words[:1].upper() + words[1:]
+
+
+def question(variable: Variable) -> str:
+    """The author's question for an input, or else its name as a question."""
+    return variable.question or f"{label(variable.name)}?"
+
+
+def answer(value: Value | None) -> str:
+    """A value as the page shows it; None is the answer "I don't know"."""
+    if isinstance(value, bool):
+        return "Yes" if value else "No"
+    return "I don’t know" if value is None else show(value)
+
+
+def choices(variable: Variable) -> list[tuple[str, str]]:
+    """Each listed value of an input, as its domain reads it and as the page shows it."""
+    domain = variable.domain
+    if isinstance(domain, Bool):
+        return [(show(value), answer(value)) for value in (True, False)]
+    return [(text, text) for text in domain.by_text] if isinstance(domain, Category) else []
+
+
+def hint(variable: Variable) -> str:
+    """What may be typed for an input, and what is assumed if the answer is not known."""
+    domain, sentences = variable.domain, []
+    if isinstance(domain, Range):
+        ends = f" from {show(domain.low)} to {show(domain.high)}" * domain.bounded
+        sentences.append(f"A number{ends}.")
+    elif isinstance(domain, Category) and domain.open and domain.by_text:
+        sentences.append(f"For example: {listing(domain.by_text, 6)}.")
+    if variable.default is not None:
+        sentences.append(f"If you don’t know, “{answer(variable.default)}” is assumed.")
+    return " ".join(sentences)
+
+
+def outcome(result: Result, name: str) -> str:
+    """A variable's value, with its probability if it has one, or why it has no value."""
+    value, variable = result[name], result.rules.program.variables[name]
+    if value is None:
+        return _UNDECIDED[result.status(name)]
+    digits = 6 if variable.kind is Kind.FUZZY else 10
+    text = brief(value, digits) if isinstance(value, float) else answer(value)
+    belief = result.probabilities(name).get(value) if variable.priors else None
+    return text if belief is None else f"{text} ({100 * float(share(belief)):.12g}% probable)"

@@ -1,0 +1,141 @@
+"""The consultation, in a real browser with the width of a phone."""
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from support.browser import CHROMIUM, needs_browser
+
+pytestmark = needs_browser
+
+VISA = """
+input country: {France, "Côte d'Ivoire", ...} "Where do you <b>live</b>?"
+input `post\\ncode`: {"00501", "</select>", a, b, c, d, e, f, g, h, i} cost=2
+output fee: number
+if country = France then fee := 0
+else if `post\\ncode` = "00501" then fee := 19.99 else fee := 80
+"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM)
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a service's page. At the end, the browser must have asked for no other address."""
+    page, asked, allowed = browser.new_page(viewport={"width": 340, "height": 700}), set(), set()
+    page.on("request", lambda request: asked.add(request.url))
+
+    def opened(service, *also):
+        allowed.update(service.url + each for each in ("", *also))
+        page.goto(service.url)
+        return page
+
+    yield opened
+    page.close()
+    assert asked <= allowed
+
+
+def heading(page):
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    return page.inner_text("h1")
+
+
+def press(page, *keys):
+    """Press keys, the last of which sends the form."""
+    page.wait_for_selector(":focus")
+    with page.expect_navigation():
+        for key in keys:
+            page.keyboard.press(key)
+
+
+def click(page, name):
+    with page.expect_navigation():
+        page.get_by_role("button", name=name).click()
+
+
+def outcomes(page):
+    assert heading(page) == "Result"
+    return page.locator(".outcome p:first-child").all_inner_texts()
+
+
+def test_a_consultation_by_keyboard_alone(visit, refunds):
+    page = visit(refunds)
+    assert heading(page) == "How many days since delivery?"
+    press(page, "3", "Enter")
+    assert heading(page) == "What state is the item in?"
+    press(page, "ArrowDown", "Enter")
+    assert heading(page) == "Did the workshop find a fault?"
+    assert "warranty" not in page.inner_text("main")
+    page.wait_for_selector(":focus")
+    for key in ("ArrowDown", "Tab", "Tab", "Tab", "Enter"):
+        page.keyboard.press(key)
+    assert "warranty" in page.inner_text("main")
+    press(page, "Shift+Tab", "Shift+Tab", "Enter")
+    press(page, *"19.99", "Enter")
+    assert outcomes(page) == ["Decision: credit", "Amount: 16.99"]
+    assert "goodwill" in page.inner_text("body")
+    page.go_back()
+    assert heading(page) == "What did it cost?"
+
+
+def test_bad_answers_unknown_answers_and_changes(visit, refunds):
+    page = visit(refunds)
+    press(page, "Enter")
+    assert "Give an answer" in page.inner_text("[role=alert]")
+    press(page, *"4000", "Enter")
+    assert page.inner_text("[role=alert]") == "'4000' is outside 0..3650"
+    page.get_by_role("textbox").fill("200")
+    click(page, "Continue")
+    while heading(page) != "Result":
+        click(page, "I don’t know")
+    assert outcomes(page)[0] == "Decision: cannot be decided"
+    assert "Did the workshop find a fault?" in page.inner_text(".outcome")
+    click(page, "Change: Did the workshop")
+    page.get_by_label("Yes").check()
+    click(page, "Continue")
+    assert outcomes(page) == ["Decision: repair", "Amount: 0"]
+    click(page, "Change: Did the workshop")
+    assert page.get_by_label("Yes").is_checked()
+    with page.expect_navigation():
+        page.get_by_role("link", name="Start again").click()
+    assert heading(page) == "How many days since delivery?" and not page.locator("table").count()
+
+
+def test_the_result_has_its_pictures_and_prints_without_buttons(visit, pump):
+    page = visit(pump)
+    while heading(page) != "Result":
+        keys = "8000" if "Hours" in heading(page) else "5" if "mm/s" in heading(page) else ["Space"]
+        press(page, *keys, "Enter")
+    assert outcomes(page) == ["Action: stop"]
+    page.emulate_media(media="print")
+    assert page.locator("svg:visible").count() > 4 and page.locator(".track:visible").count() > 2
+    assert not page.locator("button:visible, a:visible").count()
+
+
+def test_an_unlisted_answer_is_confirmed_once_and_text_stays_text(visit, start, tmp_path):
+    (tmp_path / "visa.rules").write_text(VISA, "utf-8")
+    page = visit(start(tmp_path / "visa.rules"))
+    assert heading(page) == "Where do you <b>live</b>?"
+    press(page, *"Frnace", "Enter")
+    assert "did you mean 'france'?" in page.inner_text("[role=alert]").lower()
+    page.locator("[name=text]").fill("\"><img src=x> O'Brien")
+    click(page, "Continue")
+    assert page.get_by_role("alert").is_visible()
+    click(page, "Continue")
+    page.get_by_role("combobox").select_option(label="00501")
+    click(page, "Continue")
+    assert outcomes(page) == ["Fee: 19.99"]
+    assert "\"><img src=x> O'Brien" in page.inner_text("table") and not page.locator("img").count()
+
+
+def test_rules_with_no_output_offer_their_goals(visit, start, tmp_path):
+    text = "input fever: bool\ninput flu: bool\nprior flu p=0.2\nif fever then flu p=0.6"
+    (tmp_path / "flu.rules").write_text(text)
+    page = visit(start(tmp_path / "flu.rules"), "?goal=flu")
+    with page.expect_navigation():
+        page.get_by_role("link", name="Flu").click()
+    press(page, "Space", "Enter")
+    assert outcomes(page) == ["Flu: Yes (60% probable)"]
