@@ -1,0 +1,1 @@
+"""Back ends: each runs or writes the graph of units, and knows nothing of the language."""

@@ -1,0 +1,117 @@
+"""Each kind of unit as a SQL template over its operands.
+
+An unknown number is NULL, which spreads through arithmetic as NaN does. A bit that is not set is
+FALSE or NULL: `AND`, `OR` and `CASE` treat the two alike, so only `NOT` has to tell them apart.
+Where an engine would stop, as at a division by zero, the template gives NULL or an infinity in its
+place. A unit of the kind `sql` has its template as its payload.
+"""
+
+import math
+from collections.abc import Sequence
+
+from sqlglot import exp
+
+from rulelang.backends.sql.dialects import Dialect, hole, number
+from rulelang.units import Unit
+
+_TEMPLATES = {
+    "add": "x0 + x1",
+    "subtract": "x0 - x1",
+    "multiply": "x0 * x1",
+    "weigh": "x0 * x1",
+    "divide": "x0 / NULLIF(x1, 0)",
+    "power": """CASE WHEN x0 < 0 AND x1 <> FLOOR(x1) THEN NULL
+        WHEN (x0 = 0 AND x1 < 0) OR x1 * LN(NULLIF(ABS(x0), 0)) > 709.78 THEN inf
+        WHEN x1 * LN(NULLIF(ABS(x0), 0)) < -745 THEN 0.0 ELSE POWER(x0, x1) END""",
+    # LEAST and GREATEST skip a NULL in some engines.
+    "minimum": "CASE WHEN x0 < x1 THEN x0 WHEN x0 >= x1 THEN x1 END",
+    "maximum": "CASE WHEN x0 > x1 THEN x0 WHEN x0 <= x1 THEN x1 END",
+    "absolute": "ABS(x0)",
+    "floor": "FLOOR(x0)",
+    "sqrt": "CASE WHEN x0 >= 0 THEN SQRT(x0) END",
+    "exp": "CASE WHEN x0 > 709.782712893384e0 THEN inf WHEN x0 < -745 THEN 0.0 ELSE EXP(x0) END",
+    "log": "CASE WHEN x0 > 0 THEN LN(x0) WHEN x0 = 0 THEN -inf END",
+    "sin": "SIN(x0)",
+    "cos": "COS(x0)",
+    "finite": "CASE WHEN ABS(x0) < inf THEN x0 END",
+    "less": "x0 < x1",
+    "less_equal": "x0 <= x1",
+    "equal": "x0 = x1",
+    "not": "NOT COALESCE(x0, FALSE)",
+    "select": "CASE WHEN x0 THEN x1 ELSE x2 END",
+}
+_OF_DEGREES = {"minimum": "LEAST(x0, x1)", "maximum": "GREATEST(x0, x1)"}
+_MIRRORED = {"less": "x1 > x0", "less_equal": "x1 >= x0"}
+_JOINERS = {"and": " AND ", "or": " OR ", "sum": " + "}
+
+_PRODUCT = """CASE WHEN ABS(x1) > 1 AND ABS(x0) > 1.797e308 / GREATEST(ABS(x1), 1)
+    THEN SIGN(x0) * SIGN(x1) * inf
+    WHEN ABS(x0) < 5e-324 / NULLIF(LEAST(ABS(x1), 1), 0) THEN x0 * 0.0 * x1 ELSE x0 * x1 END"""
+_SUM = """CASE WHEN SIGN(x0) = {0}SIGN(x1)
+    AND GREATEST(ABS(x0), ABS(x1)) > 1.7976931348623157e308 - LEAST(ABS(x0), ABS(x1))
+    THEN SIGN(x0) * inf ELSE x0 {1} x1 END"""
+# These are for an engine that traps, where an operand may be near an end of the range of floats.
+_WITHOUT_TRAPS = {
+    "add": _SUM.format("", "+"),
+    "subtract": _SUM.format("-", "-"),
+    "multiply": _PRODUCT,
+    "weigh": _PRODUCT,
+    "divide": """CASE WHEN x1 = 0 THEN NULLIF(x0, 0) * inf
+        WHEN ABS(x1) < 1 AND ABS(x0) > 1.797e308 * LEAST(ABS(x1), 1) THEN SIGN(x0) * SIGN(x1) * inf
+        WHEN ABS(x0) < 5e-324 * GREATEST(ABS(x1), 1) THEN x0 * 0.0 / x1 ELSE x0 / x1 END""",
+}
+
+
+def templates(units: Sequence[Unit], dialect: Dialect) -> dict[Unit, exp.Expr]:
+    """The template of each of the `units`, which come after their operands."""
+    extreme: set[Unit] = set()
+    logged = {unit.operands[0] for unit in units if unit.kind == "log"}
+    found = {}
+    for unit in units:
+        if dialect.traps and _may_be_extreme(unit, extreme):
+            extreme.add(unit)
+        if unit.kind == "constant":
+            found[unit] = _constant(unit.payload, dialect)
+        elif unit.kind == "sql":
+            found[unit] = unit.payload
+        else:
+            template = _WITHOUT_TRAPS.get(unit.kind) if unit in extreme else None
+            holes = map(hole, range(len(unit.operands)))
+            found[unit] = dialect.fill(template or _template(unit, unit in logged), *holes)
+    return found
+
+
+def _may_be_extreme(unit: Unit, extreme: set[Unit]) -> bool:
+    if unit.kind == "constant":
+        return 0 < abs(unit.payload) < 1e-100 or 1e100 < abs(unit.payload) < math.inf
+    inherits = unit.sort != "bit" and not extreme.isdisjoint(unit.operands)
+    return inherits or unit.kind in ("exp", "power")
+
+
+def _constant(value: float | bool, dialect: Dialect) -> exp.Expr:
+    if isinstance(value, bool):
+        return exp.Boolean(this=value)
+    if math.isinf(value):
+        return dialect.fill("inf" if value > 0 else "-inf")
+    return exp.Null() if math.isnan(value) else number(value)
+
+
+def _template(unit: Unit, is_logged: bool) -> str:
+    kind, first, last = unit.kind, unit.operands[0], unit.operands[-1]
+    if kind in _JOINERS:
+        return _JOINERS[kind].join(f"x{position}" for position in range(len(unit.operands)))
+    if kind in _OF_DEGREES and first.sort == last.sort == "degree":
+        return _OF_DEGREES[kind]
+    if kind in _MIRRORED and first.kind == "constant":
+        return _MIRRORED[kind]
+    if kind == "equal" and first is last:
+        return "x0 IS NOT NULL"
+    if kind == "divide" and last.kind == "constant" and last.payload:
+        return "x0 / x1"
+    if kind == "divide" and is_logged:
+        # An infinite quotient is otherwise unknown, but infinite odds are the top of a sigmoid.
+        return "CASE WHEN x1 = 0 THEN NULLIF(x0, 0) * inf ELSE x0 / x1 END"
+    if kind == "select" and unit.sort != "bit" and unit.operands[1].kind == last.kind == "constant":
+        # With no double among its values, a CASE would be of an exact type, and add differently.
+        return "CASE WHEN x0 THEN CAST(x1 AS DOUBLE) ELSE x2 END"
+    return _TEMPLATES[kind]

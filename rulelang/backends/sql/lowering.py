@@ -1,0 +1,160 @@
+"""Builds one graph from a table's cells to the result columns, of units that SQL can say.
+
+A short loop is unrolled, and a lookup becomes a `CASE`. A category stays text while it is only
+tested against its values, so that the query says `"job" = 'civil'`, and is otherwise turned into
+its code. An unlisted value gets a code for the first open input that holds it in that row.
+"""
+
+from collections.abc import Mapping, Sequence
+from functools import reduce
+from itertools import pairwise
+
+from sqlglot import exp
+
+from rulelang.backends.sql import cells
+from rulelang.backends.sql.dialects import Dialect, case, hole, number, text
+from rulelang.backends.sql.ports import Input, Output, Ports
+from rulelang.rewrite import rebuilt, rewritten
+from rulelang.units import Body, Graph, Unit, cone
+
+MOST_ROUNDS = 11
+"""Enough for a cycle of ten bools. Each round is a copy, so the query grows as their square."""
+LONGEST_TABLE = 256
+_MOST_TERMS = 50  # Engines nest a long run of terms, and limit the nesting.
+
+
+class Lowering:
+    """Its `outputs` are the result columns by name, and its leaves are the cells by name."""
+
+    def __init__(self, ports: Ports, dialect: Dialect) -> None:
+        self.graph, self._dialect = Graph(), dialect
+        self.titles: dict[Unit, str] = {}
+        self._texts: dict[Unit, tuple[Unit, Input]] = {}
+        """For the code of each category that is an input, its text and its port."""
+        self._unlisted: dict[float, Unit] = {}
+        self._first_unlisted_code = ports.first_unlisted_code
+        self._values: list[Unit] = []
+        self._errors: list[tuple[Unit, str]] = []
+
+        leaves = {port.leaf: self._read(port) for port in ports.inputs}
+        results = [unit for units in ports.variables.values() for unit in units]
+        roots = [*(port.unit for port in ports.outputs), *ports.faults, *results, *ports.titles]
+        new = dict(zip(roots, self._copy(roots, leaves), strict=True))
+        self.titles = {new[unit]: title for unit, title in ports.titles.items()} | self.titles
+        bad_cell = self._first_error(self._errors, "bad cell")
+        faults = [(new[bit], complaint) for bit, complaint in ports.faults.items()]
+        error = self._first_error(faults, "error", before=bad_cell)
+
+        self.outputs = {
+            port.name: self._write(port, new[port.unit], error) for port in ports.outputs
+        }
+        self.outputs[ports.error_name] = error
+        self.stages: list[tuple[str, Sequence[Unit]]] = [
+            ("inputs", [*self._values, bad_cell]),
+            *((name, [new[each] for each in units]) for name, units in ports.variables.items()),
+            ("results", list(self.outputs.values())),
+        ]
+        """The name and the results of each part of the query, in order."""
+
+    def _sql(self, template: exp.Expr, *operands: Unit, sort: str = "number") -> Unit:
+        return self.graph.make("sql", operands, template, sort)
+
+    def _read(self, port: Input) -> Unit:
+        dialect, cell = self._dialect, self.graph.leaf(port.name)
+        if port.type == "number":
+            as_number = self._sql(dialect.fill(dialect.to_number, hole(0)), cell)
+            self.titles[as_number] = f"{port.name} number"
+            value = self._sql(cells.read_number(port, dialect), as_number)
+        else:
+            value = self._sql(cells.read_word(port, dialect), cell)
+        self.titles |= {cell: f"{port.name} cell", value: port.name}
+        self._values.append(value)
+        is_bad = self._sql(cells.is_bad(port, dialect), cell, value, sort="bit")
+        self._errors.append((is_bad, port.complaint))
+        if port.type != "text":
+            return value
+        if port.is_open:
+            self._unlisted[self._first_unlisted_code + len(self._unlisted)] = value
+        unlisted = self._unlisted if port.is_open else {}
+        code = self._sql(cells.encode(port, list(unlisted), dialect), value, *unlisted.values())
+        self._texts[code] = value, port
+        self.titles[code] = f"{port.name} code"
+        return code
+
+    def _first_error(
+        self, errors: Sequence[tuple[Unit, str]], title: str, before: Unit | None = None
+    ) -> Unit:
+        """The text of the first error whose bit is set, unless `before` has one."""
+        branches = [(hole(i), text(complaint)) for i, (_, complaint) in enumerate(errors)]
+        template = case(*branches) if errors else self._dialect.fill("CAST(NULL AS TEXT)")
+        error = self._sql(template, *(bit for bit, _ in errors))
+        if before:
+            either = self._dialect.fill("COALESCE(x0, x1)", hole(0), hole(1))
+            error = self._sql(either, before, error) if errors else before
+        self.titles[error] = title
+        return error
+
+    def _write(self, port: Output, value: Unit, error: Unit) -> Unit:
+        dialect, unlisted = self._dialect, self._unlisted if port.is_open else {}
+        cell = self._sql(cells.decode(port, list(unlisted), dialect), value, *unlisted.values())
+        unless = dialect.fill("CASE WHEN x0 IS NULL THEN x1 END", hole(0), hole(1))
+        result = self._sql(unless, error, cell)
+        self.titles[result] = f"result {port.name}"
+        return result
+
+    def _copy(self, roots: Sequence[Unit], given: Mapping[Unit, Unit]) -> list[Unit]:
+        """The roots in this graph, given its units for their leaves. Other leaves are unknown."""
+        leaves = [unit for unit in cone(roots, given) if unit in given or unit.kind == "leaf"]
+        roots, plain_leaves = rewritten(roots, leaves, (), factor=True)
+        new = {b: given.get(a, self.graph.nan) for a, b in zip(leaves, plain_leaves, strict=True)}
+        ends: dict[Unit, list[Unit]] = {}
+        for unit in cone(roots, new):
+            if unit in new:
+                continue
+            operands = [new[each] for each in unit.operands]
+            if unit.kind == "loop" and unit.payload.rounds <= MOST_ROUNDS:
+                ends[unit] = self._unrolled(unit.payload, operands)
+            is_unrolled = unit.kind == "item" and unit.operands[0] in ends
+            new[unit] = (
+                ends[unit.operands[0]][unit.payload] if is_unrolled else self._unit(unit, operands)
+            )
+        return [new[root] for root in roots]
+
+    def _unrolled(self, body: Body, operands: list[Unit]) -> list[Unit]:
+        states, captures = operands[: len(body.states)], operands[len(body.states) :]
+        for _ in range(body.rounds):
+            given = dict(zip(body.leaves, [*states, *captures], strict=True))
+            states = self._copy(body.following, given)
+        return states
+
+    def _unit(self, unit: Unit, operands: list[Unit]) -> Unit:
+        graph = self.graph
+        if unit.kind == "equal" and operands[0] in self._texts:
+            value, port = self._texts[operands[0]]
+            if operands[1] is operands[0]:
+                return value.known
+            for label, code in port.codes.items():
+                if operands[1].is_constant(code):
+                    test = self._dialect.fill("x0 = x1", hole(0), text(label))
+                    return self._sql(test, value, sort="bit")
+        if unit.kind == "lookup" and len(unit.payload.values) <= LONGEST_TABLE:
+            return self._lookup(operands[0], unit.payload.values.tolist())
+        if unit.kind == "greatest":
+            return reduce(graph.maximum, operands)
+        while unit.kind in ("and", "or", "sum") and len(operands) > _MOST_TERMS:
+            starts = range(0, len(operands), _MOST_TERMS)
+            operands = [rebuilt(graph, unit, operands[i : i + _MOST_TERMS]) for i in starts]
+        return rebuilt(graph, unit, operands)
+
+    def _lookup(self, index: Unit, values: list[float]) -> Unit:
+        """A lookup as a step function of the number that its `index` or `rank` unit reads."""
+        edges = index.payload.values.tolist() if index.kind == "rank" else range(1, len(values))
+        fill = self._dialect.fill
+        literals = [number(each) if each == each else exp.Null() for each in values]
+        branches = [
+            (fill("x0 < x1", hole(0), number(edge)), value)
+            for edge, (value, following) in zip(edges, pairwise(literals), strict=True)
+            if value != following
+        ]
+        steps = case(*branches, default=literals[-1]) if branches else literals[0]
+        return self._sql(fill("CAST(x0 AS DOUBLE)", steps), index.operands[0])

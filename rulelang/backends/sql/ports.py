@@ -1,0 +1,53 @@
+"""What the SQL back end is told of a rule base, beside its graph of units."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+from rulelang.units import Unit
+
+Type: TypeAlias = Literal["number", "bool", "text"]
+
+
+@dataclass(frozen=True, eq=False)
+class Input:
+    """A column of the table, which supplies the `leaf`."""
+
+    name: str
+    leaf: Unit
+    type: Type
+    complaint: str
+    """The text of the `error` column when a cell is bad."""
+    spellings: Mapping[str, str | bool | None]
+    """What each text means once it is trimmed and in lower case. None is a missing value."""
+    codes: Mapping[str, float] = field(default_factory=dict)
+    """The listed values, if there is a list, and the number that each travels as."""
+    is_open: bool = False
+    """Whether values outside the list are allowed."""
+    bounds: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True)
+class Output:
+    """A column that the query adds."""
+
+    name: str
+    unit: Unit
+    type: Type
+    codes: Mapping[str, float] = field(default_factory=dict)
+    is_open: bool = False
+    """Whether it may hold a copy of an input's value that is in no list."""
+
+
+@dataclass(frozen=True)
+class Ports:
+    inputs: Sequence[Input]
+    outputs: Sequence[Output]
+    error_name: str
+    faults: Mapping[Unit, str]
+    """Bits that make a row an error, with the text for each."""
+    variables: Mapping[str, Sequence[Unit]]
+    """The units of each variable's result, with every variable after those that it reads."""
+    titles: Mapping[Unit, str]
+    """Words for a reader, from which the columns on the way are named."""
+    first_unlisted_code: float

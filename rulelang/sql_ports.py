@@ -1,0 +1,135 @@
+"""Describes a circuit's inputs and outputs to the SQL back end, which knows no domains."""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from string import ascii_lowercase, ascii_uppercase
+
+from rulelang.backends.sql.ports import Input, Output, Ports, Type
+from rulelang.circuit import STATUSES, Circuit
+from rulelang.domains import Bool, Category, Domain, Range, show
+from rulelang.errors import CaseError, RulelangError, suggestion
+from rulelang.program import Query, Read
+from rulelang.spelling import MISSING_MEASURE, TRUTHS
+from rulelang.tables.writer import unused_name
+from rulelang.units import Unit, cone
+
+_ASCII_LOWER = str.maketrans(ascii_uppercase, ascii_lowercase)
+
+
+def describe(
+    circuit: Circuit, names: Sequence[str], missing: Collection[str], values_only: bool
+) -> Ports:
+    """The ports of a query that gives the named variables from a table with no `missing` columns.
+
+    Unless `values_only`, each variable also has a status, and a probability if it has beliefs.
+    """
+    if not names:
+        raise RulelangError("the rules conclude nothing, so there is nothing to write")
+    for name in set(missing) - circuit.inputs.keys():
+        raise CaseError(
+            f"'{name}' is not an input; {suggestion(name, circuit.inputs, 'remove it')}"
+        )
+    program, outputs = circuit.program, []
+    taken = [name for name in circuit.inputs if name not in missing]
+    for name in names:
+        for output in _outputs(circuit, name, values_only):
+            taken.append(unused_name(output.name, taken, "_inferred"))
+            outputs.append(replace(output, name=taken[-1]))
+    faults = {
+        fault.happens: f"the rules give '{fault.name}' a value outside {_domain(circuit, fault.name)}"
+        for fault in circuit.faults
+    }
+    needed = set(cone([*(each.unit for each in outputs), *faults]))
+    read = [n for n in program.variables if circuit.inputs.get(n) in needed and n not in missing]
+    for position, name in enumerate(read):
+        if unused_name(name, read[:position]) != name:
+            raise RulelangError(f"SQL cannot tell '{name}' from an input with the same letters")
+    ordered = (name for step in program.steps for name in step.names if name in circuit.ports)
+    ports = {name: circuit.ports[name] for name in ordered if program.variables[name].concluded}
+    return Ports(
+        [_input(circuit, name) for name in read],
+        outputs,
+        unused_name("error", taken, "_inferred"),
+        faults,
+        {name: (port.value, port.status, *port.beliefs) for name, port in ports.items()},
+        _titles(circuit),
+        float(len(circuit.codes)),
+    )
+
+
+def _domain(circuit: Circuit, name: str) -> Domain:
+    return circuit.program.variables[name].domain
+
+
+def _type(circuit: Circuit, name: str) -> Type:
+    is_bool = isinstance(_domain(circuit, name), Bool)
+    return "bool" if is_bool else "text" if circuit.is_coded(name) else "number"
+
+
+def _codes(circuit: Circuit, name: str) -> dict[str, float]:
+    domain = _domain(circuit, name)
+    listed = domain.by_text if isinstance(domain, Category) else {}
+    return {text: circuit.code(name, value) for text, value in listed.items()}
+
+
+def _input(circuit: Circuit, name: str) -> Input:
+    domain, codes = _domain(circuit, name), _codes(circuit, name)
+    # SQLite lowers only the letters A to Z.
+    words = {each.translate(_ASCII_LOWER) for text in codes for each in (text, text.upper())}
+    words |= {text.lower() + end for text in codes for end in ("", ".0")}
+    # The domain's own reader says what each likely spelling means, so the two cannot disagree.
+    spellings: dict[str, str | bool | None] = {}
+    for word in sorted({*words, *TRUTHS, *MISSING_MEASURE}):
+        with suppress(ValueError):
+            value = domain.read(word)
+            if value is None or isinstance(value, bool):
+                spellings[word] = value
+            elif show(value) in codes:
+                spellings[word] = show(value)
+    is_limited = isinstance(domain, Range) and domain.bounded and not domain.clamp
+    return Input(
+        name,
+        circuit.inputs[name],
+        _type(circuit, name),
+        f"column '{name}' does not fit {domain}",
+        spellings,
+        codes,
+        getattr(domain, "open", False),
+        (domain.low, domain.high) if isinstance(domain, Range) and is_limited else None,
+    )
+
+
+def _outputs(circuit: Circuit, name: str, values_only: bool) -> Iterator[Output]:
+    port, graph = circuit.port(name), circuit.graph
+    is_open = getattr(_domain(circuit, name), "open", False)
+    yield Output(name, port.value, _type(circuit, name), _codes(circuit, name), is_open)
+    if port.beliefs and not values_only:
+        chosen = graph.nan
+        for value, belief in circuit.beliefs(name).items():
+            chosen = graph.where(port.value.equals(circuit.code(name, value)), belief, chosen)
+        yield Output(f"{name}_p", chosen, "number")
+    if not values_only:
+        statuses = {each.value: float(code) for code, each in enumerate(STATUSES)}
+        yield Output(f"{name}_status", port.status, "text", statuses)
+
+
+def _titles(circuit: Circuit) -> dict[Unit, str]:
+    """The rules' own words for the variables, the lets and the tests of a value."""
+    titles: dict[Unit, str] = {}
+    lets = {name for name, let in circuit.program.lets.items() if not let.implied}
+    # Most variables share their workings.
+    for workings in {id(each.truths): each for each in circuit.side.workings.values()}.values():
+        for node, (true, false) in workings.truths.items():
+            if isinstance(node, Read) and (node.name in lets or node.name in circuit.ports):
+                titles |= {true: node.name, false: f"not {node.name}"}
+            elif isinstance(node, Query) and node.operator == "in" and len(node.values) == 1:
+                value = show(node.values[0])
+                titles |= {true: f"{node.name} is {value}", false: f"{node.name} is not {value}"}
+        numbers = workings.numbers.items()
+        titles |= {unit: node.name for node, unit in numbers if isinstance(node, Read)}
+    for name, port in circuit.ports.items():
+        titles |= {port.status: f"{name} status", port.value: name}
+        for value, belief in circuit.beliefs(name).items() if port.beliefs else ():
+            titles[belief] = f"{name} p {show(value)}"
+    return titles
