@@ -3,7 +3,7 @@
 | module | job |
 |---|---|
 | `ports` | the plain description of the inputs and outputs that a caller gives |
-| `lowering` | one graph from the table's cells to the result columns |
+| `lowering`, `chains` | one graph from the table's cells to the result columns |
 | `cells` | how a cell is read, and how a code becomes text again |
 | `expressions`, `dialects` | each kind of unit in SQL, and what differs among the engines |
 | `schedule` | which units become columns, and in which step |

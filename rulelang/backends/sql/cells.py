@@ -72,7 +72,9 @@ def _literal(meaning: str | bool, dialect: Dialect) -> exp.Expr:
 
 def is_bad(port: Input, dialect: Dialect) -> exp.Expr:
     """Whether the cell x0, which was read as x1, holds something that is not a missing value."""
-    return dialect.fill("x0 IS NULL AND NOT x1", hole(1), _is_missing(port, dialect))
+    # The CASE keeps an engine from turning every cell into text first.
+    template = "CASE WHEN x1 IS NULL AND x0 IS NOT NULL THEN NOT x2 END"
+    return dialect.fill(template, hole(0), hole(1), _is_missing(port, dialect))
 
 
 def encode(port: Input, unlisted_codes: Sequence[float], dialect: Dialect) -> exp.Expr:

@@ -36,10 +36,15 @@ class Dialect:
     table_columns: Literal["carried", "lateral", "joined"] = "carried"
     """How the table's columns reach the result. Only `* EXCEPT` can carry them through steps."""
     infinity: str = "CAST('Infinity' AS DOUBLE)"
+    minimum: str = "LEAST(x0, x1)"
+    maximum: str = "GREATEST(x0, x1)"
+    """These two are for numbers that are never NULL, as engines differ on that."""
     traps: bool = False
     """Whether an overflow or an underflow stops the query."""
-    fence: str = ""
-    """What keeps the planner from pasting a step's formulas into each place that reads them."""
+    step_fence: str = ""
+    """A clause that keeps the planner from pasting a step's formulas wherever they are read."""
+    result_fence: str = "x0"
+    """A template that does so for a result, where only a query around ours would cause that."""
     unquotable: str = "\0"
     """A pattern for text that no quotes make safe."""
 
@@ -58,14 +63,14 @@ class Dialect:
 DIALECTS = {
     each.name: each
     for each in (
-        Dialect("duckdb", _TRY_CAST),
+        Dialect("duckdb", _TRY_CAST, result_fence="UNNEST([x0])"),
         Dialect(
             "postgres",
             f"""CASE WHEN CAST(x0 AS TEXT) ~ {_NUMERAL}
             THEN CAST(CAST(x0 AS TEXT) AS DOUBLE PRECISION) END""",
             table_columns="lateral",
             traps=True,
-            fence="OFFSET 0",
+            step_fence="OFFSET 0",
         ),
         Dialect(
             "sqlite",
@@ -73,7 +78,9 @@ DIALECTS = {
             "CASE WHEN CAST(x0 AS REAL) = x0 OR TYPEOF(x0) = 'integer' THEN CAST(x0 AS REAL) END",
             table_columns="joined",
             infinity="9e999",
-            fence="LIMIT -1 OFFSET 0",
+            minimum="MIN(x0, x1)",
+            maximum="MAX(x0, x1)",
+            step_fence="LIMIT -1 OFFSET 0",
         ),
         # Spark replaces ${name} with a setting, even inside quotes.
         Dialect("spark", _TRY_CAST, unquotable=r"\0|\$\{"),

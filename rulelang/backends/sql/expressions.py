@@ -40,7 +40,6 @@ _TEMPLATES = {
     "not": "NOT COALESCE(x0, FALSE)",
     "select": "CASE WHEN x0 THEN x1 ELSE x2 END",
 }
-_OF_DEGREES = {"minimum": "LEAST(x0, x1)", "maximum": "GREATEST(x0, x1)"}
 _MIRRORED = {"less": "x1 > x0", "less_equal": "x1 >= x0"}
 _JOINERS = {"and": " AND ", "or": " OR ", "sum": " + "}
 
@@ -77,7 +76,7 @@ def templates(units: Sequence[Unit], dialect: Dialect) -> dict[Unit, exp.Expr]:
         else:
             template = _WITHOUT_TRAPS.get(unit.kind) if unit in extreme else None
             holes = map(hole, range(len(unit.operands)))
-            found[unit] = dialect.fill(template or _template(unit, unit in logged), *holes)
+            found[unit] = dialect.fill(template or _template(unit, dialect, unit in logged), *holes)
     return found
 
 
@@ -96,12 +95,12 @@ def _constant(value: float | bool, dialect: Dialect) -> exp.Expr:
     return exp.Null() if math.isnan(value) else number(value)
 
 
-def _template(unit: Unit, is_logged: bool) -> str:
+def _template(unit: Unit, dialect: Dialect, is_logged: bool) -> str:
     kind, first, last = unit.kind, unit.operands[0], unit.operands[-1]
     if kind in _JOINERS:
         return _JOINERS[kind].join(f"x{position}" for position in range(len(unit.operands)))
-    if kind in _OF_DEGREES and first.sort == last.sort == "degree":
-        return _OF_DEGREES[kind]
+    if kind in ("minimum", "maximum") and first.sort == last.sort == "degree":
+        return dialect.minimum if kind == "minimum" else dialect.maximum
     if kind in _MIRRORED and first.kind == "constant":
         return _MIRRORED[kind]
     if kind == "equal" and first is last:

@@ -12,6 +12,7 @@ from itertools import pairwise
 from sqlglot import exp
 
 from rulelang.backends.sql import cells
+from rulelang.backends.sql.chains import Chains
 from rulelang.backends.sql.dialects import Dialect, case, hole, number, text
 from rulelang.backends.sql.ports import Input, Output, Ports
 from rulelang.rewrite import rebuilt, rewritten
@@ -31,8 +32,11 @@ class Lowering:
         self.titles: dict[Unit, str] = {}
         self._texts: dict[Unit, tuple[Unit, Input]] = {}
         """For the code of each category that is an input, its text and its port."""
+        self._shorter: dict[tuple[Unit, ...], Unit] = {}
+        """For the two bits "is known" and "is not equal" of a text, one `<>` that says both."""
         self._unlisted: dict[float, Unit] = {}
         self._first_unlisted_code = ports.first_unlisted_code
+        self._chains = {kind: Chains(kind) for kind in ("and", "or")}
         self._values: list[Unit] = []
         self._errors: list[tuple[Unit, str]] = []
 
@@ -136,7 +140,12 @@ class Lowering:
             for label, code in port.codes.items():
                 if operands[1].is_constant(code):
                     test = self._dialect.fill("x0 = x1", hole(0), text(label))
-                    return self._sql(test, value, sort="bit")
+                    equal = self._sql(test, value, sort="bit")
+                    unequal = self._dialect.fill("x0 <> x1", hole(0), text(label))
+                    self._shorter[value.known, ~equal] = self._sql(unequal, value, sort="bit")
+                    return equal
+        if unit.kind == "and" and tuple(operands) in self._shorter:
+            return self._shorter[tuple(operands)]
         if unit.kind == "lookup" and len(unit.payload.values) <= LONGEST_TABLE:
             return self._lookup(operands[0], unit.payload.values.tolist())
         if unit.kind == "greatest":
@@ -144,6 +153,8 @@ class Lowering:
         while unit.kind in ("and", "or", "sum") and len(operands) > _MOST_TERMS:
             starts = range(0, len(operands), _MOST_TERMS)
             operands = [rebuilt(graph, unit, operands[i : i + _MOST_TERMS]) for i in starts]
+        if unit.kind in self._chains:
+            return self._chains[unit.kind].join(operands)
         return rebuilt(graph, unit, operands)
 
     def _lookup(self, index: Unit, values: list[float]) -> Unit:

@@ -9,8 +9,9 @@ row by row in PostgreSQL, and by the inputs' values in SQLite, which has no late
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import partial
 
-from sqlglot import exp, parse_one
+from sqlglot import exp
 
 from rulelang import limits
 from rulelang.backends.sql.dialects import DIALECTS, Dialect, column, filled
@@ -18,7 +19,7 @@ from rulelang.backends.sql.lowering import Lowering
 from rulelang.backends.sql.ports import Ports
 from rulelang.backends.sql.schedule import Step, schedule
 from rulelang.errors import RulelangError, listing, suggestion
-from rulelang.units import Unit
+from rulelang.units import Unit, cone
 
 _PREFIX = "rl_"
 _TABLE, _RESULTS = "t", "r"
@@ -39,6 +40,8 @@ def write_query(ports: Ports, dialect_name: str, table_name: str) -> str:
     if len(parts) > 3 or not all(parts):
         raise RulelangError(f"'{table_name}' is not TABLE, SCHEMA.TABLE or CATALOG.SCHEMA.TABLE")
     dialect = DIALECTS[dialect_name]
+    size = len(cone([*(each.unit for each in ports.outputs), *ports.faults]))
+    _check_size(size, limits.SQL_OPERATIONS, "operations")
     lowering = Lowering(ports, dialect)
     roots = list(lowering.outputs.values())
     steps, formulas = schedule(roots, lowering.stages, lowering.titles, dialect)
@@ -106,7 +109,8 @@ class _Writer:
         for position, step in enumerate(steps):
             kept, present = self._kept(present, position)
             present += step.columns
-            _check_size(len(present), limits.SQL_COLUMNS, "columns at once")
+            if not self._is_carried:
+                _check_size(len(present), limits.SQL_COLUMNS, "columns at once")
             select = _select([*kept, *added[position]], exp.table_(name, quoted=True))
             ctes.append(self._cte(name := names.new(step.stage), select))
         return self._last_select(ctes, exp.table_(name, quoted=True), present, outputs)
@@ -142,15 +146,15 @@ class _Writer:
         if len(present) - len(live) < max(len(live), 100):
             return [exp.Star()], present
         if self._is_carried:
-            return [self._all_but([e for e in present if e not in set(live)])], live
+            return [self._all_but([unit for unit in present if unit not in live])], live
         return [column(self._names[unit]) for unit in live], live
 
     def _all_but(self, units: Sequence[Unit]) -> exp.Star:
         return exp.Star(except_=[column(self._names[unit]) for unit in units])
 
     def _cte(self, name: str, select: exp.Select) -> exp.CTE:
-        if fence := self._dialect.fence:
-            fenced = parse_one(f"SELECT 1 {fence}", read=self._dialect.name)
+        if fence := self._dialect.step_fence:
+            fenced = self._dialect.fill(f"SELECT 1 {fence}")
             for clause in ("limit", "offset"):
                 select.set(clause, fenced.args.get(clause))
         return exp.CTE(this=select, alias=_alias(name))
@@ -159,7 +163,8 @@ class _Writer:
         self, ctes: list[exp.CTE], last: exp.Table, present: list[Unit], outputs: Mapping[str, Unit]
     ) -> exp.Select:
         steps = exp.With(expressions=ctes)
-        results = [column(self._names[e]).as_(name, quoted=True) for name, e in outputs.items()]
+        fenced = partial(self._dialect.fill, self._dialect.result_fence)
+        results = [fenced(column(self._names[e])).as_(n, quoted=True) for n, e in outputs.items()]
         if self._is_carried:
             return _select([self._all_but(present), *results], last, with_=steps)
         inner = exp.Subquery(this=_select([exp.Star()], last, with_=steps))
