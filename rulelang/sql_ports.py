@@ -1,7 +1,6 @@
 """Describes a circuit's inputs and outputs to the SQL back end, which knows no domains."""
 
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from string import ascii_lowercase, ascii_uppercase
 
@@ -37,8 +36,8 @@ def describe(
             taken.append(unused_name(output.name, taken, "_inferred"))
             outputs.append(replace(output, name=taken[-1]))
     faults = {
-        fault.happens: f"the rules give '{fault.name}' a value outside {_domain(circuit, fault.name)}"
-        for fault in circuit.faults
+        happens: f"the rules give '{name}' a value outside {_domain(circuit, name)}"
+        for name, happens, _ in circuit.faults
     }
     needed = set(cone([*(each.unit for each in outputs), *faults]))
     read = [n for n in program.variables if circuit.inputs.get(n) in needed and n not in missing]
@@ -75,29 +74,40 @@ def _codes(circuit: Circuit, name: str) -> dict[str, float]:
 
 def _input(circuit: Circuit, name: str) -> Input:
     domain, codes = _domain(circuit, name), _codes(circuit, name)
-    # SQLite lowers only the letters A to Z.
-    words = {each.translate(_ASCII_LOWER) for text in codes for each in (text, text.upper())}
-    words |= {text.lower() + end for text in codes for end in ("", ".0")}
-    # The domain's own reader says what each likely spelling means, so the two cannot disagree.
-    spellings: dict[str, str | bool | None] = {}
-    for word in sorted({*words, *TRUTHS, *MISSING_MEASURE}):
-        with suppress(ValueError):
-            value = domain.read(word)
-            if value is None or isinstance(value, bool):
-                spellings[word] = value
-            elif show(value) in codes:
-                spellings[word] = show(value)
     is_limited = isinstance(domain, Range) and domain.bounded and not domain.clamp
     return Input(
         name,
         circuit.inputs[name],
         _type(circuit, name),
         f"column '{name}' does not fit {domain}",
-        spellings,
+        *_spellings(domain, codes),
         codes,
         getattr(domain, "open", False),
         (domain.low, domain.high) if isinstance(domain, Range) and is_limited else None,
     )
+
+
+def _spellings(
+    domain: Domain, listed: Collection[str]
+) -> tuple[dict[str, str | bool | None], list[str]]:
+    """What the domain's own reader makes of each likely spelling, and which ones it refuses."""
+    # SQLite lowers only the letters A to Z, and a column of numbers drops a code's zeros.
+    words = {each.translate(_ASCII_LOWER) for text in listed for each in (text, text.upper())}
+    stems = {each for text in listed for each in (text.lower(), text.lower().lstrip("0"))}
+    floats = {f"{each}.0" for each in stems if each.lstrip("-").isdigit()}
+    meanings: dict[str, str | bool | None] = {}
+    refused = []
+    for word in sorted({*words, *stems, *floats, *TRUTHS, *MISSING_MEASURE}):
+        try:
+            value = domain.read(word)
+        except ValueError:
+            refused.append(word)
+            continue
+        if value is None or isinstance(value, bool):
+            meanings[word] = value
+        elif show(value) in listed:
+            meanings[word] = show(value)
+    return meanings, refused
 
 
 def _outputs(circuit: Circuit, name: str, values_only: bool) -> Iterator[Output]:
@@ -124,8 +134,8 @@ def _titles(circuit: Circuit) -> dict[Unit, str]:
             if isinstance(node, Read) and (node.name in lets or node.name in circuit.ports):
                 titles |= {true: node.name, false: f"not {node.name}"}
             elif isinstance(node, Query) and node.operator == "in" and len(node.values) == 1:
-                value = show(node.values[0])
-                titles |= {true: f"{node.name} is {value}", false: f"{node.name} is not {value}"}
+                word = show(node.values[0])
+                titles |= {true: f"{node.name} is {word}", false: f"{node.name} is not {word}"}
         numbers = workings.numbers.items()
         titles |= {unit: node.name for node, unit in numbers if isinstance(node, Read)}
     for name, port in circuit.ports.items():

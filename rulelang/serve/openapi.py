@@ -49,11 +49,7 @@ def _schemas(rules: RuleBase) -> dict[str, Schema]:
         "Explanations": _record({"explanations": _mapping(explanation), "rules_hash": _TEXT}),
         "Node": _record(node | {"children": _array(_named("Node"))}),
         "Next": _record({"question": {"anyOf": [question, _NULL]}, "rules_hash": _TEXT}),
-        "Error": {
-            "type": "object",
-            "properties": {"error": _TEXT, "field": _TEXT, "case": {"type": "integer"}},
-            "required": ["error"],
-        },
+        "Error": _record({"error": _TEXT}, field=_TEXT, case={"type": "integer"}),
     }
 
 
@@ -68,15 +64,14 @@ def _result(rules: RuleBase) -> Schema:
         if "sentinel" in each.options:
             values[name]["anyOf"].append({"const": each.default})
     beliefs = _mapping({"type": "number", "minimum": 0, "maximum": 1})
-    return _record(
-        {
-            "values": _record(values),
-            "status": _record(dict.fromkeys(concluded, _one_of([each.value for each in STATUSES]))),
-            "probabilities": _record({n: beliefs for n, each in concluded.items() if each.priors}),
-            "missing": _record(dict.fromkeys(concluded, _array(_TEXT))),
-            "rules_hash": _TEXT,
-        }
-    )
+    always = {
+        "values": _record(values),
+        "status": _record(dict.fromkeys(concluded, _one_of([each.value for each in STATUSES]))),
+        "probabilities": _record({n: beliefs for n, each in concluded.items() if each.priors}),
+        "missing": _record(dict.fromkeys(concluded, _array(_TEXT))),
+        "rules_hash": _TEXT,
+    }
+    return _record(always, causes=_mapping(_array(_TEXT)))
 
 
 def _post(name: str, summary: str, body: Schema, answer: Schema, *parameters: Schema) -> Schema:
@@ -114,5 +109,5 @@ def _mapping(values: Schema) -> Schema:
     return {"type": "object", "additionalProperties": values}
 
 
-def _record(fields: dict[str, Schema]) -> Schema:
-    return {"type": "object", "properties": fields, "required": list(fields)}
+def _record(required: dict[str, Schema], **optional: Schema) -> Schema:
+    return {"type": "object", "properties": required | optional, "required": list(required)}

@@ -15,7 +15,8 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
 from rulelang.consult import Session
-from rulelang.domains import Category, Value, quoted, show
+from rulelang.consult.dialogue import is_unlisted
+from rulelang.domains import Value, quoted, show
 from rulelang.errors import CaseError, nearest
 from rulelang.explain.asking import why_ask
 from rulelang.program import Variable
@@ -34,7 +35,7 @@ class Prompt(NamedTuple):
     variable: Variable
     answer: str = ""
     objection: str = ""
-    is_unlisted: bool = False
+    awaits_confirmation: bool = False
     """Whether sending the same answer again confirms it."""
 
 
@@ -78,8 +79,10 @@ def _advance(
         text = _field(form, "choice", str) or form.get("text", "").strip()
         try:
             value = None if "unknown" in form else _read_answer(asked, text)
-            if _is_unlisted(asked, value) and _field(form, "confirmed", str) != text:
-                prompt = Prompt(asked, text, _unlisted_warning(asked, text), is_unlisted=True)
+            if is_unlisted(asked, value) and _field(form, "confirmed", str) != text:
+                prompt = Prompt(
+                    asked, text, _unlisted_warning(asked, text), awaits_confirmation=True
+                )
             else:
                 session = file.session.fork(answers | {asked.name: value}, goal)
         except CaseError as error:
@@ -106,11 +109,6 @@ def _read_answer(variable: Variable, text: str) -> Value | None:
         return variable.domain.read(text)
     except ValueError as reason:
         raise CaseError(f"{quoted(text)} {reason}") from None
-
-
-def _is_unlisted(variable: Variable, value: Value | None) -> bool:
-    domain = variable.domain
-    return isinstance(domain, Category) and value is not None and show(value) not in domain.by_text
 
 
 def _unlisted_warning(variable: Variable, text: str) -> str:

@@ -7,8 +7,10 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from rulelang import limits
 from rulelang.consult import Session
 from rulelang.errors import RuleError, RulelangError
+from rulelang.files import read_text
 
 _POLL_SECONDS = 0.25
 
@@ -25,7 +27,9 @@ class RuleFile:
         # This also keeps the old rules while an editor has emptied the file to write it again.
         if not session.rules.reported:
             raise RulelangError(f"{self.path} concludes nothing, so there is nothing to serve")
-        texts = "".join(source.text for source in session.rules.program.sources)
+        files = list(dict.fromkeys([*session.rules.program.files, self.path]))
+        texts = "".join(read_text(each, limits.FILE_CHARACTERS) for each in files)
+        self._watched = set(files)
         self.rules = session.rules
         self.hash = hashlib.sha256(texts.encode()).hexdigest()
         self.session = session
@@ -36,28 +40,25 @@ class RuleFile:
 
         `report` is told of each new version, and of the mistakes that kept one from loading.
         """
-        paths, message = self._paths(), f"loaded the rules {self.hash[:12]}"
+        message = f"loaded the rules {self.hash[:12]}"
         loaded = seen = None
         while True:
             await asyncio.sleep(_POLL_SECONDS)
-            earlier, seen = seen, _stamps(paths)
+            earlier, seen = seen, _stamps(self._watched)
             # A file that changed since the last look may be only half written.
             if seen == loaded or seen != earlier:
                 continue
             loaded, last_message = seen, message
             try:
                 self._load()
-                paths, message = self._paths(), f"loaded the rules {self.hash[:12]}"
+                message = f"loaded the rules {self.hash[:12]}"
             except RulelangError as error:
                 # The mistake may be in a newly used file, or be that such a file is missing.
                 mistakes = error.diagnostics if isinstance(error, RuleError) else ()
-                paths |= {self.path.parent, *(Path(each.file) for each in mistakes)}
+                self._watched |= {self.path.parent, *(Path(each.file) for each in mistakes)}
                 message = f"{error}\nstill serving the rules {self.hash[:12]}"
             if message != last_message:
                 report(message)
-
-    def _paths(self) -> set[Path]:
-        return {Path(source.name) for source in self.rules.program.sources}
 
 
 def _stamps(paths: Iterable[Path]) -> dict[Path, tuple[int, int]]:

@@ -62,7 +62,7 @@ def outcome(result: Result, name: str) -> str:
     value, variable = result[name], result.rules.program.variables[name]
     if value is None:
         return _UNDECIDED[result.status(name)]
-    digits = 6 if variable.kind is Kind.FUZZY else 10
+    digits = 6 if variable.kind is Kind.FUZZY else 17
     text = brief(value, digits) if isinstance(value, float) else answer(value)
     belief = result.probabilities(name).get(value) if variable.priors else None
     return text if belief is None else f"{text} ({100 * float(share(belief)):.12g}% probable)"

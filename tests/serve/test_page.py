@@ -131,6 +131,14 @@ def test_an_unlisted_answer_is_confirmed_once_and_text_stays_text(visit, start, 
     assert "\"><img src=x> O'Brien" in page.inner_text("table") and not page.locator("img").count()
 
 
+def test_an_unknown_with_nothing_missing_names_its_cause(visit, start, tmp_path):
+    (tmp_path / "share.rules").write_text("output share = 100 / guests")
+    page = visit(start(tmp_path / "share.rules"))
+    press(page, "0", "Enter")
+    assert outcomes(page) == ["Share: cannot be decided"]
+    assert "100 / guests" in page.inner_text(".outcome")
+
+
 def test_rules_with_no_output_offer_their_goals(visit, start, tmp_path):
     text = "input fever: bool\ninput flu: bool\nprior flu p=0.2\nif fever then flu p=0.6"
     (tmp_path / "flu.rules").write_text(text)

@@ -12,13 +12,13 @@ from rulelang.backends.sql.dialects import Dialect, case, hole, number, text
 from rulelang.backends.sql.ports import Input, Output
 
 _TEXT = "CAST(x0 AS TEXT)"
-_TRIMMED = f"TRIM({_TEXT})"
 # In an open category, a value with a stray tab or line break would pass for another value.
-_WELL_TRIMMED = f"TRIM({_TEXT}, ' ' || CHR(9) || CHR(10) || CHR(13) || CHR(160))"
+_SPACES = "' ' || CHR(9) || CHR(10) || CHR(13) || CHR(160)"
 
 
 def _trimmed(port: Input, dialect: Dialect) -> exp.Expr:
-    return dialect.fill(_WELL_TRIMMED if port.is_open else _TRIMMED, hole(0))
+    spaces = dialect.fill(_SPACES) if port.is_open else None
+    return exp.Trim(this=dialect.fill(_TEXT, hole(0)), expression=spaces)
 
 
 def _is_among(tested: exp.Expr, values: Iterable[exp.Expr]) -> exp.Expr:
@@ -27,11 +27,6 @@ def _is_among(tested: exp.Expr, values: Iterable[exp.Expr]) -> exp.Expr:
 
 def _is_spelled(port: Input, words: Iterable[str], dialect: Dialect) -> exp.Expr:
     return _is_among(exp.Lower(this=_trimmed(port, dialect)), map(text, sorted(words)))
-
-
-def _is_missing(port: Input, dialect: Dialect) -> exp.Expr:
-    words = (word for word, meaning in port.spellings.items() if meaning is None)
-    return _is_spelled(port, words, dialect)
 
 
 def read_number(port: Input, dialect: Dialect) -> exp.Expr:
@@ -51,16 +46,16 @@ def read_word(port: Input, dialect: Dialect) -> exp.Expr:
     for word, meaning in port.spellings.items():
         if meaning is not None:
             words[meaning].append(word)
-    branches = [
+    # Most cells are spelled as listed, and testing for that first spares them the trimming.
+    is_exactly = f"{_TEXT} = x1"
+    branches = [(dialect.fill(is_exactly, hole(0), text(each)), text(each)) for each in port.codes]
+    branches += [
         (_is_spelled(port, own, dialect), _literal(meaning, dialect))
         for meaning, own in words.items()
     ]
-    if port.codes:
-        # Most cells are spelled as listed, and this spares them the trimming.
-        exact = dialect.fill(_TEXT, hole(0))
-        branches.insert(0, (_is_among(exact, map(text, port.codes)), exact.copy()))
     if port.is_open:
-        branches.append((exp.Not(this=_is_missing(port, dialect)), _trimmed(port, dialect)))
+        is_no_value = _is_spelled(port, [*port.spellings, *port.refused], dialect)
+        branches.append((exp.Not(this=is_no_value), _trimmed(port, dialect)))
     return case(*branches)
 
 
@@ -72,9 +67,10 @@ def _literal(meaning: str | bool, dialect: Dialect) -> exp.Expr:
 
 def is_bad(port: Input, dialect: Dialect) -> exp.Expr:
     """Whether the cell x0, which was read as x1, holds something that is not a missing value."""
+    missing = (word for word, meaning in port.spellings.items() if meaning is None)
     # The CASE keeps an engine from turning every cell into text first.
     template = "CASE WHEN x1 IS NULL AND x0 IS NOT NULL THEN NOT x2 END"
-    return dialect.fill(template, hole(0), hole(1), _is_missing(port, dialect))
+    return dialect.fill(template, hole(0), hole(1), _is_spelled(port, missing, dialect))
 
 
 def encode(port: Input, unlisted_codes: Sequence[float], dialect: Dialect) -> exp.Expr:

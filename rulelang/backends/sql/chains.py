@@ -1,9 +1,9 @@
 """Makes a long chain of `and`s or of `or`s shallow, so that it takes few steps of a query.
 
 In a run of `else` branches, each "no earlier branch holds" is the last one and a further test. Here
-each link of such a chain is instead an earlier link and one block of all the tests since. The blocks
-have 1, 3, 7, ... tests and are built from each other (Myers' skew-binary jump pointers), so the
-depth is logarithmic and the size stays linear:
+each link of such a chain is instead an earlier link and one block of all the tests since. The
+blocks have 1, 3, 7, ... tests and are built from each other, as skew-binary jump pointers are, so
+the depth is logarithmic and the size stays linear:
 
 >>> graph, chains = Graph(), Chains("and")
 >>> link = graph.leaf("first", "bit")

@@ -84,10 +84,11 @@ DIALECTS = {
         ),
         # Spark replaces ${name} with a setting, even inside quotes.
         Dialect("spark", _TRY_CAST, unquotable=r"\0|\$\{"),
-        Dialect("bigquery", "SAFE_CAST(x0 AS FLOAT64)", traps=True, unquotable=r"\0|[`\\]"),
+        Dialect("bigquery", "SAFE_CAST(x0 AS FLOAT64)", traps=True),
         Dialect(
             "snowflake",
             "CASE WHEN TRY_TO_DOUBLE(CAST(x0 AS TEXT)) IS NOT NULL THEN CAST(x0 AS DOUBLE) END",
+            infinity="CAST('inf' AS DOUBLE)",
         ),
     )
 }

@@ -82,7 +82,8 @@ def templates(units: Sequence[Unit], dialect: Dialect) -> dict[Unit, exp.Expr]:
 
 def _may_be_extreme(unit: Unit, extreme: set[Unit]) -> bool:
     if unit.kind == "constant":
-        return 0 < abs(unit.payload) < 1e-100 or 1e100 < abs(unit.payload) < math.inf
+        size = abs(float(unit.payload))
+        return 0 < size < 1e-100 or 1e100 < size < math.inf
     inherits = unit.sort != "bit" and not extreme.isdisjoint(unit.operands)
     return inherits or unit.kind in ("exp", "power")
 

@@ -20,6 +20,8 @@ class Input:
     """The text of the `error` column when a cell is bad."""
     spellings: Mapping[str, str | bool | None]
     """What each text means once it is trimmed and in lower case. None is a missing value."""
+    refused: Sequence[str]
+    """Such texts that are bad cells even if the input is open."""
     codes: Mapping[str, float] = field(default_factory=dict)
     """The listed values, if there is a list, and the number that each travels as."""
     is_open: bool = False

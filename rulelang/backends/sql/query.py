@@ -46,7 +46,9 @@ def write_query(ports: Ports, dialect_name: str, table_name: str) -> str:
     roots = list(lowering.outputs.values())
     steps, formulas = schedule(roots, lowering.stages, lowering.titles, dialect)
     _check_size(len(steps), limits.SQL_STEPS, "steps, one after another")
-    table = exp.table_(*parts[::-1], quoted=True, alias=exp.to_identifier(_TABLE, quoted=True))
+    name, schema, catalog = [*reversed(parts), "", ""][:3]
+    table = exp.table_(name, schema or None, catalog or None, quoted=True)
+    table.set("alias", _alias(_TABLE))
     query = _Writer(dialect, table, steps, formulas, lowering.titles).query(lowering.outputs)
     for node in query.find_all(exp.Identifier, exp.Literal):
         dialect.refuse_unquotable(node.name)
@@ -172,7 +174,7 @@ class _Writer:
             join = exp.Join(this=exp.Lateral(this=inner, alias=_alias(_RESULTS)), kind="CROSS")
         else:
             inner.set("alias", _alias(_RESULTS))
-            same = [
+            same: list[exp.Expr] = [
                 exp.Is(this=column(cell.payload, _TABLE), expression=column(self._names[cell]))
                 for cell in self._steps[0].columns
             ]

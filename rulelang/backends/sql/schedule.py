@@ -1,8 +1,10 @@
 """Decides which units become columns, and in which step of the query each is computed.
 
 SQL has no local variables, so a value that is read twice becomes a column of an earlier step,
-unless its formula is tiny. Otherwise the text could double at each reading. A unit belongs to the first stage (the inputs, then each
-variable in turn) whose results need it, and a stage takes as many steps as its columns are deep.
+unless its formula is tiny. Otherwise the text could double at each reading. A unit belongs to the
+first stage (the inputs, then each variable in turn) whose results need it, and a stage takes as
+many steps as its columns are deep.
+
 Here the square root is read twice, so the stage `y` has two steps:
 
 >>> from rulelang.backends.sql.dialects import DIALECTS
@@ -28,7 +30,7 @@ from rulelang.units import Unit, cone
 
 _DEEPEST_FORMULA = 12
 _SMALL = 4
-_MOST_NAMED_STEPS = 100
+_MOST_NAMED_STEPS = 40
 _OBSTACLES = {
     "opaque": "its defuzzifier is found by a search, and has no formula",
     "lookup": "its centroid of curved sets is read from long tables; conclude straight sets",

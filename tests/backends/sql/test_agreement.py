@@ -144,6 +144,7 @@ def test_each_defuzzifier(engine, method, last_set):
     check_agreement(engine, rules, [{"x": x / 4} for x in range(41)] + [{}])
 
 
+@pytest.mark.filterwarnings("ignore:'NA' was taken as missing")
 def test_open_categories_are_compared_and_copied_as_text(engine):
     rules = rulelang.loads("""
         input home: {north, "00501", a, A, ...}

@@ -15,6 +15,7 @@ from support.command import rulelang as command
 from support.generated import CRISP, Model
 
 REFUNDS, PUMP = (ROOT / "examples" / name for name in ("refunds.rules", "pump.rules"))
+OPEN = "input c: {a, ...}\noutput y = c = a and 2 ^ x > 1"
 AWKWARD = r"""
 input `it's "x"; --`: {"O'Brien", "a\\b", "100%", "two\nlines", "'); DROP TABLE t; --"}
 input select: number
@@ -48,6 +49,25 @@ def test_a_bad_cell_or_result_gives_an_error_and_no_results(engine):
     assert of_result == "the rules give 'y' a value outside 0..100"
 
 
+def test_a_code_is_found_in_a_column_of_numbers_and_a_doubtful_word_is_an_error(engine):
+    rules = rulelang.loads("""
+        input zip: {00501, 10001, ...}
+        input region: {EU, ...} default=EU
+        output near = zip = 00501 and region = EU
+    """)
+    rows = [{"zip": 501}, {"zip": 502, "region": ""}, {"zip": 501, "region": "NA"}]
+    engine.load({"zip": "INT", "region": "TEXT"}, rows)
+    got = engine.run(rules, goals="near")
+    assert got["near"] == [True, False, None] and "'region'" in got["error"][2]
+
+
+def test_a_column_that_ignores_letter_case(engine):
+    collation = "" if engine.dialect == "postgres" else "COLLATE NOCASE"
+    engine.load({"c": f"TEXT {collation}"}, [{"c": each} for each in ("RED", "red", "Blue")])
+    rules = rulelang.loads("input c: {red, blue}\noutput warm = c = red")
+    assert engine.run(rules)["warm"] == [True, True, False]
+
+
 def test_a_short_float_is_the_decimal_that_it_stands_for(engine):
     engine.load({"x": "REAL"}, [{"x": 0.1}, {"x": 19.99}])
     got = engine.run(rulelang.loads("output low = x <= 0.1\noutput same = x * 1"))
@@ -79,7 +99,7 @@ def test_a_view_with_equal_rows_and_without_a_column(engine):
 
 @pytest.mark.parametrize("dialect", DIALECTS)
 def test_each_dialect_parses_as_one_select_with_every_name_quoted(dialect):
-    for rules in (rulelang.load(PUMP), rulelang.loads(AWKWARD.replace(r"\\", "/"))):
+    for rules in (rulelang.load(PUMP), rulelang.loads(OPEN), rulelang.loads(AWKWARD)):
         (query,) = sqlglot.parse(rules.to_sql("shop.returns", dialect), read=dialect)
         assert isinstance(query, exp.Select) and query.named_selects[-1].startswith("error")
         assert all(each.quoted for each in query.find_all(exp.Identifier))
