@@ -79,6 +79,7 @@ def _post(name: str, summary: str, body: Schema, answer: Schema, *parameters: Sc
         status: {"description": meaning, **_as_json(_named("Error"))}
         for status, meaning in _REFUSALS.items()
     }
+    refusals["413"]["content"]["text/plain"] = {"schema": _TEXT}
     operation = {
         "operationId": name,
         "summary": summary,

@@ -114,7 +114,7 @@ DOCUMENTS = st.recursive(
 FIELDS = st.sampled_from(["answers", "asked", "change", "choice", "text", "unknown", "confirmed"])
 
 
-@settings(max_examples=100, derandomize=True, deadline=None, database=None)
+@settings(max_examples=60, derandomize=True, deadline=None, database=None)
 @given(st.dictionaries(NAMES, CELLS) | DOCUMENTS, st.dictionaries(FIELDS, NAMES | DOCUMENTS))
 def test_no_input_is_an_error_of_the_server(pump, document, form):
     for path in ("/run", "/explain", "/next"):

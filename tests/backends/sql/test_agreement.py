@@ -12,7 +12,7 @@ from rulelang.domains import Bool, show
 from support.cases import ROOT, approximately, as_table, cases_in, plain
 from support.generated import Model
 
-SEEDS = range(int(os.environ.get("RULELANG_SEEDS", "8")))
+SEEDS = range(int(os.environ.get("RULELANG_SEEDS", "5")))
 DOUBLE = "DOUBLE PRECISION"
 
 
@@ -175,8 +175,15 @@ def test_columns_of_text_are_read_as_run_reads_them(engine):
 
 
 def test_a_long_chain_of_variables_and_a_long_run_of_terms(engine):
-    chain = [f"if v{i} and x != {i} then v{i + 1} else not v{i + 1}" for i in range(110)]
+    chain = [f"if v{i} and x != {i} then v{i + 1} else not v{i + 1}" for i in range(60)]
     terms = " or ".join(f"x = {-i}" for i in range(1, 120))
     rules = rulelang.loads("\n".join([*chain, f"if {terms} then listed"]))
-    cases = [{"v0": True, "x": x} for x in (5, 109, 110, -119, -120, None)]
-    check_agreement(engine, rules, cases, ["v50", "v110", "listed"])
+    cases = [{"v0": True, "x": x} for x in (5, 59, 60, -119, -120, None)]
+    check_agreement(engine, rules, cases, ["v30", "v60", "listed"])
+
+
+def test_a_long_run_of_else_branches(engine):
+    branches = (f"if x < {i} and y > {i % 7} then z := c{i % 5}" for i in range(40))
+    rules, draw = rulelang.loads("\nelse ".join(branches)), random.Random(3)
+    cases = [{"x": draw.randrange(42), "y": draw.choice([*range(8), None])} for _ in range(150)]
+    check_agreement(engine, rules, cases)

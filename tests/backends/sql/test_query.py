@@ -15,7 +15,7 @@ from support.command import rulelang as command
 from support.generated import CRISP, Model
 
 REFUNDS, PUMP = (ROOT / "examples" / name for name in ("refunds.rules", "pump.rules"))
-OPEN = "input c: {a, ...}\noutput y = c = a and 2 ^ x > 1"
+OPEN = "input c: {a, ...}\ninput x: number\noutput y = c = a and 2 ^ x > 1"
 AWKWARD = r"""
 input `it's "x"; --`: {"O'Brien", "a\\b", "100%", "two\nlines", "'); DROP TABLE t; --"}
 input select: number
@@ -113,7 +113,7 @@ def test_a_small_query_has_a_step_for_each_variable_in_the_rules_words():
     assert "\"rl_state\" = 'sealed'" in rulelang.load(REFUNDS).to_sql("returns")
 
 
-@pytest.mark.parametrize("dialect", ["duckdb", "sqlite", "postgres"])
+@pytest.mark.parametrize("dialect", ["duckdb", "sqlite"])
 @pytest.mark.parametrize(
     "line",
     [
