@@ -1,5 +1,6 @@
 """The shape of the query: its errors, its names, its size, what it refuses, and the command."""
 
+import doctest
 import sqlite3
 from contextlib import closing
 
@@ -8,6 +9,7 @@ import sqlglot
 from sqlglot import exp
 
 import rulelang
+from rulelang.backends.sql import chains, dialects, schedule
 from rulelang.backends.sql.dialects import DIALECTS
 
 from support.cases import ROOT
@@ -158,6 +160,12 @@ def test_what_sql_cannot_say_is_refused_by_name(text, words):
 def test_other_refusals(text, arguments, words):
     with pytest.raises(rulelang.RulelangError, match=words):
         rulelang.loads(text).to_sql(*arguments)
+
+
+@pytest.mark.parametrize("module", [chains, dialects, schedule])
+def test_the_worked_examples(module):
+    failed, attempted = doctest.testmod(module)
+    assert attempted and not failed
 
 
 def test_the_same_rules_give_the_same_text():
