@@ -25,6 +25,8 @@ PARTS = (
     "reviewing",
     "formats",
     "deploying",
+    "serving",
+    "sql",
 )
 ONE_THREAD = ("RAYON_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 

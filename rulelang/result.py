@@ -70,6 +70,10 @@ class Result:
 
     def missing(self, name: str) -> list[str]:
         """The unknown inputs that matter to a variable, in the order of their declarations."""
+        circuit = self.rules.circuit
+        is_complete = len(self.case) == len(circuit.inputs) and None not in self.case.values()
+        if is_complete and name in circuit.ports:
+            return []
         return self.evaluation.mattering(name, self.evaluation.unknown)
 
     def next_question(self, name: str) -> str | None:
@@ -104,9 +108,11 @@ class Result:
             names = [
                 name for name, each in variables.items() if each.concluded and not each.binding
             ]
-        causes = {name: found for name in names if (found := self.evaluation.causes(name))}
+        values = {name: self[name] for name in names}
+        undecided = [name for name in names if values[name] is None]
+        causes = {name: found for name in undecided if (found := self.evaluation.causes(name))}
         return {
-            "values": {name: self[name] for name in names},
+            "values": values,
             "status": {name: self.status(name).value for name in names},
             "probabilities": {
                 name: {show(value): belief for value, belief in self.probabilities(name).items()}

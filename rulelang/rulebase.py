@@ -1,7 +1,7 @@
 """The facade: load a rule base, run a case through it, or compile it."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -119,12 +119,36 @@ class RuleBase:
         """
         from rulelang.export import onnx_bytes
 
-        names = self.reported if goals is None else [goals] if isinstance(goals, str) else goals
-        model = onnx_bytes(self.circuit, list(dict.fromkeys(names)), values_only)
+        model = onnx_bytes(self.circuit, self._chosen(goals), values_only)
         if path is not None:
             with replacing(Path(path)) as file:
                 file.write(model)
         return model
+
+    def to_sql(
+        self,
+        table: str,
+        dialect: str = "duckdb",
+        goals: Iterable[str] | None = None,
+        *,
+        missing: Collection[str] = (),
+        values_only: bool = False,
+    ) -> str:
+        """One `SELECT` that adds the results and an `error` column to the columns of `table`.
+
+        `dialect` is duckdb, postgres, sqlite, spark, bigquery or snowflake. The results are the
+        `reported` variables or the `goals`, with statuses and probabilities unless `values_only`.
+        The `missing` inputs have no column. Raises RulelangError for what SQL cannot say.
+        """
+        from rulelang.backends.sql.query import write_query
+        from rulelang.sql_ports import describe
+
+        ports = describe(self.circuit, self._chosen(goals), missing, values_only)
+        return write_query(ports, dialect, table)
+
+    def _chosen(self, goals: Iterable[str] | None) -> list[str]:
+        names = self.reported if goals is None else [goals] if isinstance(goals, str) else goals
+        return list(dict.fromkeys(names))
 
     def json_schema(self) -> dict[str, Any]:
         """The JSON Schema of a case: each input's type, range or values, question and default."""

@@ -44,6 +44,7 @@ _MODULES = {
     "consult": "consult",
     "explain": "explain",
     "compile": "compile",
+    "serve": "serve",
     "score": "score",
     "extract": "backprop",
     "reducts": "rough",

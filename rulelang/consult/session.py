@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from copy import copy
 from pathlib import Path
 
 from rulelang.consult.draft import Draft
@@ -36,6 +37,15 @@ class Session:
         if self._goal and self._goal in self.rules.program.variables:
             return [self._goal]
         return list(self.rules.outputs) if self._follows_outputs else []
+
+    def fork(self, answers: Mapping[str, Value | None], goal: str | None = None) -> "Session":
+        """Another consultation of the same rules, which starts from these answers."""
+        if goal:
+            self.rules.circuit.port(goal)
+        other = copy(self)
+        other.answers, other._goal, other._history = dict(answers), goal, []
+        other.refresh()
+        return other
 
     def refresh(self) -> None:
         self.result = self.run(self.answers)

@@ -11,7 +11,6 @@ from rulelang.domains import Bool, Domain, Range, Value, quoted, show
 from rulelang.errors import CaseError, listing, suggestion
 from rulelang.program import Program, Variable
 
-_PLAIN = (str, int, float, bool)
 _REMEMBERED_SPELLINGS = 1024
 
 
@@ -30,8 +29,16 @@ def validator(inputs: Mapping[str, Variable]) -> SchemaValidator:
 
 
 def _reader(domain: Domain) -> Callable[[Any], Any]:
-    remembered = lru_cache(_REMEMBERED_SPELLINGS, typed=True)(partial(_read, domain))
-    return lambda given: remembered(given) if type(given) in _PLAIN else _read(domain, given)
+    """Only short spellings of listed values are remembered, so a service holds no one's data."""
+    read = partial(_read, domain)
+    if isinstance(domain, Range) or domain.open:
+        return read
+    remembered = lru_cache(_REMEMBERED_SPELLINGS, typed=True)(read)
+    return lambda given: (remembered if _is_short(given) else read)(given)
+
+
+def _is_short(given: object) -> bool:
+    return len(given) <= 100 if type(given) is str else type(given) in (int, float, bool)
 
 
 def _read(domain: Domain, given: object) -> Value | None:

@@ -44,6 +44,16 @@ def explanation_page(
 
     `why_not` names values that variables were expected to have; it then takes the goals' place.
     """
+    return render("explanation.html", **page_values(results, goals, full, why_not))
+
+
+def page_values(
+    results: Result | Mapping[str, Result],
+    goals: Sequence[str] = (),
+    full: bool = False,
+    why_not: Mapping[str, object] | None = None,
+) -> dict[str, object]:
+    """What explanation.html shows. The parameters are those of `explanation_page`."""
     goals = list(why_not or goals)
     titled = {"": results} if isinstance(results, Result) else dict(results)
     names = [PurePath(title).name for title in titled]
@@ -74,16 +84,15 @@ def explanation_page(
     case = {
         n: each.case[n] for each in titled.values() for n in each.rules.inputs if n in each.case
     }
-    return render(
-        "explanation.html",
-        files=files,
-        place=short_place,
-        case={name: "unknown" if value is None else show(value) for name, value in case.items()},
-        stories=stories,
-        left_out=len(wanted) - len(shown),
-        inferences=[inference(list(each.values()), full) for each in sides.values()],
-        charts=list(charts.values()),
-    )
+    return {
+        "files": files,
+        "place": short_place,
+        "case": {name: "unknown" if value is None else show(value) for name, value in case.items()},
+        "stories": stories,
+        "left_out": len(wanted) - len(shown),
+        "inferences": [inference(list(each.values()), full) for each in sides.values()],
+        "charts": list(charts.values()),
+    }
 
 
 def _chart(file: int, variable: Node) -> Chart | None:

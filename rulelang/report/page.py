@@ -1,8 +1,8 @@
-"""Renders the templates beside this file, with every value escaped."""
+"""Renders the templates beside this file and those of the service, with every value escaped."""
 
 from functools import cache
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from rulelang.errors import printable
 
@@ -17,7 +17,7 @@ def colour(index: int) -> str:
 @cache
 def _environment() -> Environment:
     return Environment(
-        loader=PackageLoader("rulelang.report", "."),
+        loader=ChoiceLoader([PackageLoader("rulelang", each) for each in ("report", "serve")]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
