@@ -29,7 +29,7 @@ class Result:
     def __getitem__(self, name: str) -> Value | None:
         """A variable's value; None unless it is decided."""
         try:
-            return self._values[name]
+            return self._values[name]  # type: ignore[no-any-return]
         except KeyError:
             pass
         number = self._all_ports[self.rules.circuit.port(name).value]
@@ -67,6 +67,10 @@ class Result:
 
     def missing(self, name: str) -> list[str]:
         """The unknown inputs that matter to a variable, in the order of their declarations."""
+        circuit = self.rules.circuit
+        is_complete = len(self.case) == len(circuit.inputs) and None not in self.case.values()
+        if is_complete and name in circuit.ports:
+            return []
         return self.evaluation.mattering(name, self.evaluation.unknown)
 
     def next_question(self, name: str) -> str | None:
@@ -101,9 +105,11 @@ class Result:
             names = [
                 name for name, each in variables.items() if each.concluded and not each.binding
             ]
-        causes = {name: found for name in names if (found := self.evaluation.causes(name))}
-        return {
-            "values": {name: self[name] for name in names},
+        values = {name: self[name] for name in names}
+        undecided = [name for name in names if values[name] is None]
+        causes = {name: found for name in undecided if (found := self.evaluation.causes(name))}
+        document: dict[str, dict[str, Any]] = {
+            "values": values,
             "status": {name: self.status(name).value for name in names},
             "probabilities": {
                 name: {show(value): belief for value, belief in self.probabilities(name).items()}
@@ -111,7 +117,8 @@ class Result:
                 if variables[name].priors
             },
             "missing": {name: self.missing(name) for name in names},
-        } | ({"causes": causes} if causes else {})
+        }
+        return document | {"causes": causes} if causes else document
 
     @property
     def evaluation(self) -> Evaluation:

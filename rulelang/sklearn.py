@@ -16,6 +16,8 @@ from rulelang.learn.encoding import encode
 from rulelang.learn.genetic.start import starting_rules
 from rulelang.rulebase import RuleBase, dumps, load
 from rulelang.scoring import columns_of
+from rulelang.tables.frames import Frame
+from rulelang.tables.headers import locate
 from rulelang.tables.writer import unused_name
 from rulelang.values import Range, Value, is_gap, show
 

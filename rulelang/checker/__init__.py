@@ -67,7 +67,7 @@ def examine(source: Source, path: Path | None, folder: Path) -> Findings:
     try:
         file, program = _checked(source, path, folder, report, symbols)
     except RuleError as refusal:  # A limit was passed, and the rest was not looked at.
-        return Findings(None, None, symbols, refusal.diagnostics, [])
+        return Findings(None, None, symbols, list(refusal.diagnostics), [])
     errors = in_order(report.errors)
     return Findings(file, None if errors else program, symbols, errors, list(program.warnings))
 

@@ -139,7 +139,7 @@ def _categories(
         for name in growing.intersection(met):
             add(name, values if categories[name].open else set())
     for name in growing & names.mentions.believed.keys() & names.variables.keys():
-        own = {*domains[name].by_text, *evidence.concluded_values[name]}  # type: ignore[union-attr]
+        own = {*domains[name].by_text, *evidence.concluded_values[name]}
         values = categories[name].by_text.keys() - own
         kept = tuple(each for each in categories[name].values if each not in values)
         categories[name] = Category(kept, True, tuple(sorted(values)))

@@ -56,7 +56,7 @@ def cell_reader(variable: Variable, mark: DecimalMark | None) -> Callable[[objec
         could_hold = getattr(variable.domain, "could_hold", None)
         if value is None and isinstance(cell, str) and could_hold and could_hold(cell):
             remark_on_doubtful(variable.name, {cell.strip(): None})
-        return value
+        return value  # type: ignore[no-any-return]
 
     read_text = cache(read)
     return lambda cell: read_text(cell) if isinstance(cell, str) else read(cell)

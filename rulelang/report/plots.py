@@ -68,7 +68,7 @@ def set_plot(
     top = max([1.0, *(float(y.max()) for _, y in sampled)])
 
     def across(x: Array | float) -> Array:
-        return _MARGIN + (np.clip(x, low, high) - low) / (high - low) * (width - 2 * _MARGIN)  # type: ignore[no-any-return]
+        return _MARGIN + (np.clip(x, low, high) - low) / (high - low) * (width - 2 * _MARGIN)
 
     def up(y: Array | float) -> Array:
         return np.asarray(floor - y / top * (floor - _MARGIN))

@@ -10,8 +10,8 @@ from rulelang.checker.program import Constant, Rule
 from rulelang.report import metrics
 from rulelang.report.metrics import Predictions
 from rulelang.report.page import COLOURS, render
-from rulelang.rulebase import RuleBase
 from rulelang.runtime.engine import Rows
+from rulelang.runtime.model import Model
 from rulelang.tables.columns import Encoded
 from rulelang.values import Range, show
 
@@ -31,14 +31,14 @@ class Effect(NamedTuple):
     """For each class that is shown, the means for `numbers` and then those for `labels`."""
 
 
-def scores_page(rules: RuleBase, runs: Mapping[str, tuple[Rows, Predictions]], title: str) -> str:
+def scores_page(rules: Model, runs: Mapping[str, tuple[Rows, Predictions]], title: str) -> str:
     """An HTML page with no scripts, about the result of `scoring.run_on`."""
     scored = [(name, run) for name, run in runs.items() if run[0].count]
     results = [_result(rules, name, *run) for name, run in scored[:_MOST_RESULTS]]
     return render("scores.html", title=title, results=results, more=len(scored) - len(results))
 
 
-def _result(rules: RuleBase, name: str, rows: Rows, predictions: Predictions) -> dict[str, Any]:
+def _result(rules: Model, name: str, rows: Rows, predictions: Predictions) -> dict[str, Any]:
     scores = metrics.scores_of(predictions)
     actual, _, weights, beliefs = predictions
     # Of two classes the second tells all, and of many only a few can be told apart by colour.
@@ -75,7 +75,7 @@ def _strength(effect: Effect) -> float:
 
 
 def _effects(
-    rules: RuleBase, name: str, rows: Rows, weights: Column, classes: Sequence[str]
+    rules: Model, name: str, rows: Rows, weights: Column, classes: Sequence[str]
 ) -> Iterator[Effect]:
     """Partial dependence: each input in turn is set to several values, in a sample of the rows."""
     circuit, port = rules.circuit, rules.circuit.port(name)
@@ -106,7 +106,7 @@ def _effects(
             yield Effect(key, numbers[drawn[: len(numbers)]], labels, means[:, drawn])
 
 
-def _values_to_try(rules: RuleBase, name: str, rows: Rows) -> tuple[Column, dict[str, float]]:
+def _values_to_try(rules: Model, name: str, rows: Rows) -> tuple[Column, dict[str, float]]:
     """Numbers from across the column, or else its commonest values; and the blank if it occurs."""
     cells = rows.columns[name].numbers
     known = cells[~np.isnan(cells)]
@@ -125,7 +125,7 @@ def _values_to_try(rules: RuleBase, name: str, rows: Rows) -> tuple[Column, dict
 
 
 def _rule_usage(
-    rules: RuleBase, name: str, rows: Rows, predictions: Predictions, shown: Sequence[str]
+    rules: Model, name: str, rows: Rows, predictions: Predictions, shown: Sequence[str]
 ) -> Iterator[dict[str, Any]]:
     """Each rule's support, and the share of it that has the class which the rule concludes.
 

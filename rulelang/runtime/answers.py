@@ -43,7 +43,7 @@ def _draw(circuit: Circuit, name: str, marks: set[float], random: np.random.Gene
     if not isinstance(domain, Range):
         codes = [circuit.code(name, v) for v in (*domain.values, *getattr(domain, "tested", ()))]
         codes += [max([*codes, len(circuit.codes)]) + 1.0] * domain.open
-        return np.take(codes, (shares * len(codes)).astype(int))
+        return np.take(codes, (shares * len(codes)).astype(int))  # type: ignore[no-any-return]
     inside = sorted(x for x in marks if domain.low <= x <= domain.high) or [0.0]
     if domain.bounded:
         edges = [domain.low, *(inside if marks else ()), domain.high]

@@ -30,7 +30,7 @@ class Answers(NamedTuple):
     def to_numpy(self) -> Column:
         if self.decoding is None:
             return self.numbers
-        return np.array([*self.decoding, None], dtype=object).take(self._positions(), mode="clip")
+        return np.array([*self.decoding, None], dtype=object).take(self._positions(), mode="clip")  # type: ignore[no-any-return]
 
     def to_arrow(self, as_views: bool = False) -> Any:
         """With `as_views`, texts are Arrow's views of one small buffer, as polars keeps them."""

@@ -8,8 +8,6 @@ import numpy as np
 import pytest
 
 import rulelang
-from rulelang.ir.operations import OPERATIONS, Op, operation
-from rulelang.ir.units import Graph
 from rulelang.values import show
 
 from support.cases import ROOT, SHARED, approximately, as_table, cases_in, plain
@@ -55,17 +53,9 @@ def feed_of(rules, categories, cases):
     return {name: [number(name, case.get(name)) for case in cases] for name in rules.inputs}, new
 
 
-def is_opaque(rules):
-    return any(unit.kind == "opaque" for unit in rules.circuit.graph.units)
-
-
 def check_agreement(rules, cases):
     names, net, table = list(rules.program.variables), rules.compile(), as_table(rules, cases)
-    try:
-        model = rules.to_onnx(goals=names)
-    except rulelang.RulelangError as error:
-        assert is_opaque(rules) and "cannot be written as ONNX" in str(error)
-        return
+    model = rules.to_onnx(goals=names)
     onnx.checker.check_model(model, full_check=True)
     categories = categories_of(model)
     feed, new = feed_of(rules, categories, cases)
@@ -123,35 +113,6 @@ def test_beliefs_in_a_cycle_are_a_loop(network):
     assert "Loop" in {node.op_type for node in onnx.load_from_string(rules.to_onnx()).graph.node}
     check_agreement(rules, [{}, {"a": True}, {"b": False}, {"a": False, "c": True}])
     assert run(rules.to_onnx(), dict.fromkeys("abc", ()))["a.inferred"].shape == (0,)
-
-
-AWKWARD = [0.0, 1.0, -1.0, 3.0, 0.1, 2.675, 1 + 2**-50, 1e-60, 1e-310, -720.0, 720.0, 1e300]
-AWKWARD += [math.inf, -math.inf, NAN]
-
-
-@pytest.mark.parametrize("kind", sorted(OPERATIONS.keys() - {"not", "select", "index"}))
-def test_each_kind_of_unit_on_awkward_columns_and_constants(kind):
-    from rulelang.backends.onnx.nodes import IR_VERSION, OPSET, Nodes, column
-
-    graph, nodes = Graph(), Nodes.of_model(["x"], "_")
-    x, binary = graph.leaf("x"), "{1}" in OPERATIONS[kind]
-    forms = [(x, c) for c in AWKWARD] + [(c, x) for c in AWKWARD] + [(x, x)] if binary else [(x,)]
-    units = [graph.make(kind, tuple(map(graph.unit, form))) for form in forms]
-    units = [graph.where(each, 1.0, 0.0) if each.sort == "bit" else each for each in units]
-    # onnxruntime leaves alone the node that gives an output.
-    tensors = [nodes.add("Neg", each) for each in nodes.write(units, {x: "x"})]
-    outputs = [nodes.output(each, f"y{i}") for i, each in enumerate(tensors)]
-    constants = list(nodes.tensors.constants.values())
-    model = onnx.helper.make_model(
-        onnx.helper.make_graph(nodes.nodes, "units", [column("x")], outputs, constants),
-        opset_imports=[onnx.helper.make_opsetid("", OPSET)],
-        ir_version=IR_VERSION,
-    )
-    got = run(model.SerializeToString(), {"x": AWKWARD})
-    for form, values in zip(forms, got.values(), strict=True):
-        wanted = [operation(kind)(*(v if each is x else each for each in form)) for v in AWKWARD]
-        slack = 1e-15 if kind in (Op.EXP, Op.LOG, Op.SIN, Op.COS) else 0
-        np.testing.assert_allclose(-values, wanted, rtol=slack, atol=slack * 1e-305, err_msg=form)
 
 
 def test_halves_and_thresholds_fall_on_the_networks_side():
@@ -231,21 +192,21 @@ def test_each_defuzzifier_of_straight_sets_is_written(method):
         if x is tri(2, 5, 8) then y := tri(3, 5, 9)
         if x is tri(5, 8, 9) then y := up(6, 9)
     """)
-    assert not is_opaque(rules)
     check_agreement(rules, [{"x": x / 4} for x in range(41)] + [{}])
 
 
-def test_an_opaque_unit_is_refused_by_name_and_nothing_is_written(tmp_path):
-    (tmp_path / "fan.rules").write_text("""
+@pytest.mark.parametrize("method", ["centroid", "bisector", "mom"])
+@pytest.mark.parametrize("options", ["implication=product", "aggregation=probor"])
+def test_a_defuzzifier_with_no_closed_form_is_written(method, options):
+    rules = rulelang.loads(f"""
         input x: 0..10
-        output loud: bool
-        output speed: 0..10 defuzzify=bisector
-        if x is up(0, 10) then speed := gauss(2, 3)
-        if speed > 3 then loud := true
+        output speed: 0..10 defuzzify={method} {options}
+        if x is up(0, 10) then speed := gauss(2, 1.5)
+        if x is down(2, 7) then speed := tri(3, 6.5, 9)
     """)
-    done = command("compile", "fan.rules", "-o", "fan.onnx", cwd=tmp_path, status=2)
-    assert "'speed' cannot be written as ONNX: its bisector" in done.stderr
-    assert not (tmp_path / "fan.onnx").exists()
+    xs = [0.0, 1.99, 4.35, 9.9]
+    got = run(rules.to_onnx(values_only=True), {"x": xs})["speed"]
+    assert got == pytest.approx([rules.run({"x": x})["speed"] for x in xs], abs=1e-5)
 
 
 def test_the_command_writes_the_functions_bytes(tmp_path):

@@ -7,7 +7,6 @@ import pytest
 
 import rulelang
 from rulelang.compiler import lower
-from rulelang.compiler.defuzzify.mamdani import roughen
 from rulelang.runtime.engine import Engine
 
 COUNTS = {"tri": 3, "trap": 4, "down": 2, "up": 2}
@@ -49,7 +48,7 @@ def written(forms, member, options):
     return rulelang.loads("\n".join([f"output y: 0..100 {options}", *rules]))
 
 
-def both_ways(forms, members, options="", rough=False):
+def both_ways(forms, members, options=""):
     random_ = np.random.default_rng(0)
     table = {
         f"h{i}": random_.random(30) * random_.choice([0, 1, 1, 9], 30) for i in range(len(forms))
@@ -58,8 +57,6 @@ def both_ways(forms, members, options="", rough=False):
     spans = [number.span for each in conclusions(bases[0]) for number in each.numbers]
     numbers = np.array([[n for each in member for n in each] for member in members], float)
     circuit = lower(bases[0].program, spans)
-    if rough:
-        roughen(circuit.graph)
     engine = Engine(circuit)
     (together,) = engine.evaluate(
         (circuit.port("y").value,),
@@ -87,11 +84,10 @@ def test_any_straight_sets_are_exact(seed):
 
 
 @pytest.mark.parametrize("options", ["", "implication=product", "defuzzify=bisector"])
-@pytest.mark.parametrize(("rough", "tolerance"), [(False, 2e-4), (True, 0.3)])
-def test_curved_sets(options, rough, tolerance):
+def test_curved_sets(options):
     draw, forms = random.Random(1), ["gauss", "bell", "sigmoid"]
     members = [[random_numbers(draw, form) for form in forms] for _ in range(3)]
-    np.testing.assert_allclose(*both_ways(forms, members, options, rough), atol=tolerance, rtol=0)
+    np.testing.assert_allclose(*both_ways(forms, members, options), atol=2e-4, rtol=0)
 
 
 @pytest.mark.parametrize(("population", "count"), [(1, 1), (700, 37), (3, 30_001), (2, 0)])

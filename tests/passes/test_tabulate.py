@@ -7,9 +7,9 @@ import random
 import pytest
 
 import rulelang
-from rulelang.ir.units import toposort
+from rulelang.backends.evaluator import Evaluator
+from rulelang.ir.units import Subgraph
 from rulelang.passes import tabulate as tabulation
-from rulelang.runtime import engine
 
 from support.cases import approximately, as_table, plain
 from support.generated import Model
@@ -25,7 +25,7 @@ def test_generated_rule_bases_with_every_step_looked_up(seed, monkeypatch):
     expected = [plainly.run(case).to_dict(names) for case in cases]
     monkeypatch.setattr(tabulation, "_UNITS_A_SOURCE", 0)
     monkeypatch.setattr(tabulation, "_UNITS_A_LOOKUP", 0)
-    monkeypatch.setattr(engine, "_MANY_ROWS", 0)
+    monkeypatch.setattr(Evaluator, "_price", -1)
     rules = rulelang.loads(model.text)
     columns = rules.compile().run(as_table(rules, cases), goals=names)
     for row, (case, wanted) in enumerate(zip(cases, expected, strict=True)):
@@ -36,7 +36,8 @@ def test_generated_rule_bases_with_every_step_looked_up(seed, monkeypatch):
             assert plain(columns[name][row]) == approximately(result[name], 1e-8), model.text
 
 
-def test_a_tariff_at_every_edge():
+def test_a_tariff_at_every_edge(monkeypatch):
+    monkeypatch.setattr(Evaluator, "_price", -1)
     draw = random.Random(0)
     bands = [f"{low} <= kg < {low + 0.1}" for low in (0, 0.5)]
     bands += ["0.1 < kg < 0.5", "kg = 1", "kg > 1", "kg <= -3"]
@@ -45,7 +46,9 @@ def test_a_tariff_at_every_edge():
         "".join(f"if zone = z{z} and {band} then price := {p}\n" for (z, band), p in prices.items())
     )
     roots = [rules.circuit.port("price").value]
-    assert len(toposort(tabulation.tabulated(roots, list(rules.circuit.inputs.values()))[0])) < 30
+    whole = Subgraph(roots, list(rules.circuit.inputs.values()))
+    short = tabulation.tabulate(whole, lambda s, c: Evaluator(s, False).many(c, len(c[0])), 1e10)
+    assert len(short.units()) < 30
 
     def price(zone, kg):
         holding = [band for band in bands if eval(band.replace(" = ", " == "), {"kg": kg})]

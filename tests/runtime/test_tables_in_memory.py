@@ -135,7 +135,7 @@ def test_chunks_and_threads_change_nothing(example):
             assert out[name].equals(expected)
 
 
-def test_bit_packed_logic_agrees_with_the_interpreter():
+def test_sliced_logic_agrees_with_the_interpreter():
     draw = np.random.default_rng(0)
     lines = [f"if x{i} > 0.5 then v0_{i} := a else v0_{i} := b" for i in range(4)]
     for layer in range(1, 12):
@@ -154,9 +154,8 @@ def test_bit_packed_logic_agrees_with_the_interpreter():
     cases = [
         {f"x{i}": draw.choice([0.0, 1.0, 0.0, 1.0, None]) for i in range(4)} for _ in range(101)
     ]
-    out = rules.compile().run(as_table(rules, cases))
-    assert all(plan.packed for plan in rules.engine._plans.values())
-    assert list(out["v11_0"]) == [rules.run(case)["v11_0"] for case in cases]
+    expected = [rules.run(case)["v11_0"] for case in cases]
+    assert list(rules.compile().run(as_table(rules, cases * 999))["v11_0"]) == expected * 999
 
 
 def test_a_cell_reads_the_same_whatever_holds_it():

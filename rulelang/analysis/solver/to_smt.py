@@ -92,9 +92,9 @@ class SmtTranslation:
         parts = [self.bits[each] for each in unit.operands]
         if unit.kind is Op.CONSTANT:
             return t.true if unit.payload else t.false
-        return {Op.AND: t.all, Op.OR: t.any, Op.NOT: t.negated, Op.SELECT: t.where}[unit.kind](
+        return {Op.AND: t.all, Op.OR: t.any, Op.NOT: t.negated, Op.SELECT: t.where}[unit.kind](  # type: ignore[no-any-return]
             *parts
-        )  # type: ignore[operator,no-any-return]
+        )  # type: ignore[operator]
 
     def _comparison(self, unit: Unit) -> Term:
         t, (left, right), zero = self.terms, unit.operands, self._joint.graph.zero

@@ -138,7 +138,7 @@ def _scratch(size: int) -> Column:
 
 
 def _address(array: Column | None) -> int:
-    return 0 if array is None else array.__array_interface__["data"][0]  # type: ignore[no-any-return]
+    return 0 if array is None else array.__array_interface__["data"][0]
 
 
 def _described(

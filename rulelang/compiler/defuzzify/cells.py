@@ -126,7 +126,7 @@ class Outline:
         return 10_000 + 1_000 * len(self._edges), 4 + len(self._edges)
 
     def height(self, x: Unit) -> Unit:
-        return reduce(self._join, self._implied(x))  # type: ignore[no-any-return]
+        return reduce(self._join, self._implied(x))
 
     def cell(self, place: Place, goes_on: Operand = True, exact_corners: bool = False) -> Cell:
         """The next cell to try. It has no width at the end, or where `goes_on` is false."""

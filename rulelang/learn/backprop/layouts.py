@@ -13,6 +13,7 @@ from rulelang.learn.backprop.perceptron import Model, ModelError, Slot, is_blank
 from rulelang.learn.encoding import Attribute
 from rulelang.scoring import find_columns
 from rulelang.tables.headers import locate
+from rulelang.values import show
 from rulelang.values.spelling import fold
 
 _MOST_NUMERIC_CATEGORIES = 50

@@ -76,7 +76,7 @@ class ErrorFitness:
         too few to show its holes, so the other rows and many fresh probes have a say."""
         self._probes.draw(15)
         fit = self._losses(self._engine, self._batch, members)
-        return self.judge(members) + _SAY * fit + self._probes.penalty(members)
+        return self.judge(members) + _SAY * fit + self._probes.penalty(members)  # type: ignore[no-any-return]
 
     def verdict(self, rules: RuleBase, member: Column) -> float:
         """As `judge`, but exactly, from the rules as they will be written."""

@@ -16,6 +16,7 @@ from rulelang.learn.examples import Examples
 from rulelang.learn.progress import Remark
 from rulelang.learn.thresholds import even_cuts
 from rulelang.learn.writing import significant
+from rulelang.values import Value, show
 
 DIGITS = 4
 _MOST_INFERRED_VALUES = 50

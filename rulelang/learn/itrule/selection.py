@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rulelang.base.arrays import Column
 from rulelang.learn.itrule.features import Features
 from rulelang.learn.itrule.fitting import GRADED_PENALTY, Fit, Problem, Term, start
 from rulelang.learn.itrule.search import Search

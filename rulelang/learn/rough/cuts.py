@@ -11,6 +11,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from rulelang.base.arrays import Column
 from rulelang.learn.bins import Bins
 from rulelang.learn.encoding import Attribute
 from rulelang.learn.rough.partitions import clashes, joint_keys, majorities, ranks, spread

@@ -17,6 +17,7 @@ from rulelang.learn.encoding import Attribute
 from rulelang.learn.progress import Progress, part, silent
 from rulelang.learn.rough.cuts import whole_values
 from rulelang.learn.rough.interior import minimise
+from rulelang.values import Value
 
 MOST_ROWS = 4_000
 MOST_UNITS = 200
