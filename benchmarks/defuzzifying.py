@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 import peers
 import workloads
-from timing import duration, fastest, heading, ratio, row
+from timing import duration, fastest, heading, ratio, row, warm_up
 
 import rulelang
 
@@ -29,6 +29,7 @@ def contest(system, method, implication):
     # On its grid of 200 points, the peer can take the lower of two nearly equal maxima.
     assert np.mean(abs(net.run(sample)["y"] - peer.many(sample)["y"]) < 1) > 0.97
     many = fastest(lambda: net.run(table, threads=1), lambda: peer.many(sample), rounds=3)
+    warm_up(lambda: [rules.run(case) for case in cases[:10]], 1)
     one = fastest(
         *(lambda run=run: [run(case)["y"] for case in cases] for run in (rules.run, peer.one))
     )

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import numpy as np
 import peers
 import workloads
 from timing import duration, fastest, heading, row
@@ -14,18 +15,28 @@ def measure(name, text, peer):
         rules = rulelang.loads(text)
         rules.compile().run({key: [50.0] for key in rules.inputs})
 
+    def as_machine_code():
+        rules = rulelang.loads(text)
+        rules.compile().run({key: np.full(10_000, 50.0) for key in rules.inputs})
+
     def interpreted():
         rules = rulelang.loads(text)
         rules.run(dict.fromkeys(rules.inputs, 50.0))
 
     *ours, theirs = fastest(
-        lambda: rulelang.loads(text).compile(), compiled, interpreted, peer, rounds=3
+        lambda: rulelang.loads(text), interpreted, compiled, as_machine_code, peer, rounds=2
     )
     row(name, *map(duration, ours), f"{peer().name}, {duration(theirs)}")
 
 
 def main():
-    columns = "load and compile", "and a first table", "or a first case", "a peer loads them in"
+    columns = (
+        "load",
+        "and a case",
+        "or a row",
+        "or 10,000 rows, with compiling",
+        "a peer loads them in",
+    )
     heading("Loading", "rules", *columns)
     for layers in (10, 100):
         chains = workloads.layered(layers)

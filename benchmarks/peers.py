@@ -89,6 +89,29 @@ def zen_loan(preloaded):
     return _row_by_row(name, lambda case: evaluate(case)["result"])
 
 
+def polars_loan(frame):
+    """The loan policy as an expert would write it in polars. It checks no cell."""
+    import polars as pl
+
+    c, when, lit = pl.col, pl.when, pl.lit
+    burden, exposure, score = c.debt / c.income, c.amount / c.collateral, c.score
+    poor = (((c.defaults >= 2) & (score < 700)) | (score < 560)).fill_null(False)
+    good, great = (~poor & (score >= limit).fill_null(False) for limit in (660, 740))
+    stable = (c.job.is_in(["salaried", "civil"]) & (c.years >= 2)) | (
+        (c.job == "self-employed") & (c.years >= 4)
+    )
+    high = poor | ((burden > 0.43) & (exposure > 0.6))
+    low = (good & (burden <= 0.28) & stable) | (great & (exposure <= 0.6))
+    decision = (
+        when((c.age < 18) | ((c.job == "none") & (c.income < 40000)) | high)
+        .then(lit("decline"))
+        .when(low | ((c.amount <= 50000) & score.is_not_null()))
+        .then(lit("approve"))
+        .otherwise(lit("refer"))
+    )
+    return frame.lazy().select(decision=decision).collect()
+
+
 def clips_layered(chains, outputs):
     """One rule a branch, ordered by salience; the first to fire sets the value."""
     import clips

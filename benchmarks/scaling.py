@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import workloads
-from timing import duration, fastest, heading, row
+from timing import duration, fastest, heading, row, warm_up
 
 import rulelang
 
@@ -108,6 +108,7 @@ def time_rules(build, size):
     }
     table = {n: columns.get(n[0], lambda: random.random(count) < 0.5)() for n in rules.inputs}
     net, cases = rules.compile(), workloads.as_cases(table, 60)
+    warm_up(lambda: [rules.run(case) for case in cases[:10]])
     one, many = fastest(
         lambda: [rules.run(case) for case in cases], lambda: net.run(table, threads=1), rounds=3
     )
@@ -127,7 +128,7 @@ def in_memory(net, frames):
     }
     for name, form in forms.items():
         jobs = [partial(net.run, form(frame), threads=1) for frame in frames]
-        row(name, *map(duration, fastest(*jobs)))
+        row(name, *map(duration, fastest(*jobs, rounds=9)))
 
 
 def on_disk(rules, frames, folder):

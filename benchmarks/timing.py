@@ -16,6 +16,13 @@ def fastest(*jobs, rounds=ROUNDS):
     return best
 
 
+def warm_up(job, seconds=2):
+    """Repeat a job for long enough that whatever compiles on demand has done so."""
+    end = time.perf_counter() + seconds
+    while time.perf_counter() < end:
+        job()
+
+
 def duration(seconds):
     if seconds >= 999:
         return f"{seconds:,.0f} s"

@@ -4,6 +4,7 @@ from itertools import pairwise
 import pytest
 
 import rulelang
+from rulelang.base import arithmetic
 from rulelang.testing import coverage
 
 MODULES = {each.name: each.text for each in rulelang.library()}
@@ -37,7 +38,7 @@ def test_terms_add_up_to_one(module, kind):
     variable = rulelang.loads(f'use "std/{module}" input x: {kind}').inputs["x"]
     low, high = variable.domain.low, variable.domain.high
     for x in (low + (high - low) * step / 97 for step in range(98)):
-        degrees = [each.shape.membership(rulelang.arithmetic, x) for each in variable.sets.values()]
+        degrees = [each.shape.membership(arithmetic, x) for each in variable.sets.values()]
         assert sum(degrees) == pytest.approx(1)
 
 

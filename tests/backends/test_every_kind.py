@@ -79,7 +79,9 @@ def test_a_back_end_agrees_with_the_interpreter(kind, back_end):
     graph = Graph()
     x = graph.leaf("x")
     units = examples(kind, graph, x)
-    subgraph = Subgraph([graph.where(u, 1.0, 0.0) if u.sort == "bit" else u for u in units], [x])
+    ends = graph.one, graph.zero
+    roots = [graph.make(Op.SELECT, (u, *ends)) if u.sort == "bit" else u for u in units]
+    subgraph = Subgraph(roots, [x])
     assert kind in {unit.kind for unit in subgraph.units()}
     expected = Interpreter(subgraph).many([AWKWARD], len(AWKWARD))
     slack = 1e-15 if kind in INEXACT else 0

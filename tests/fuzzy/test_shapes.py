@@ -8,7 +8,6 @@ import pytest
 
 import rulelang
 from rulelang.base import arithmetic
-from rulelang.fuzzy import smooth
 from rulelang.fuzzy.operators import CHOICES
 
 
@@ -104,7 +103,10 @@ def test_defuzzifiers_against_sampling(seed):
     join = choose.choice([name for name in JOINS if name in CHOICES["aggregation"]])
     imply, join = ("min", "max") if seed < 8 else (imply, join)
     if seed >= 24:
-        imply, join = choose.choice(smooth.IMPLICATIONS), choose.choice(smooth.AGGREGATIONS[1:])
+        imply, join = (
+            choose.choice(["product", "einstein_product"]),
+            choose.choice(["probor", "einstein_sum"]),
+        )
     method = "bisector" if seed % 4 == 3 else "centroid"
     text = f"output y: 0..10 implication={imply} aggregation={join} defuzzify={method}\n"
     text += "".join(f"if h{i} is up(0, 1) then y := {each}\n" for i, each in enumerate(sets))

@@ -80,7 +80,7 @@ def test_a_long_rule_base_is_cut_short_and_says_so():
 def test_any_rule_base_and_result_can_be_shown(seed):
     model = Model(seed)
     rules = rulelang.loads(model.text)
-    for name, variable in rules.program.variables.items():
+    for name, variable in {**rules.inputs, **rules.outputs}.items():
         assert name in Cell(variable).text and name in Cell(rules).text
     assert all(name in Cell(rules.run(model.case())).text for name in list(rules.outputs)[:1])
 

@@ -129,14 +129,20 @@ class Library:
         machine = _target().create_target_machine(
             llvm.get_host_cpu_name(), _FEATURES.flatten(), opt=1, jit=True
         )
-        module = llvm.parse_assembly(text, llvm.create_context())
-        module.triple, module.data_layout = machine.triple, str(machine.target_data)
-        if has_variables:
-            passes = llvm.create_new_module_pass_manager()
-            passes.add_sroa_pass()
-            tuning = llvm.create_pipeline_tuning_options()
-            passes.run(module, llvm.create_pass_builder(machine, tuning))
-        self._engine = llvm.create_mcjit_compiler(module, machine)
+        # Only the machine code is kept. The module is far larger, and must go before its context.
+        with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
+            module.triple, module.data_layout = machine.triple, str(machine.target_data)
+            if has_variables:
+                tuning = llvm.create_pipeline_tuning_options()
+                with (
+                    llvm.create_pass_builder(machine, tuning) as builder,
+                    llvm.create_new_module_pass_manager() as passes,
+                ):
+                    passes.add_sroa_pass()
+                    passes.run(module, builder)
+            code = llvm.ObjectFileRef.from_data(machine.emit_object(module))
+        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
+        self._engine.add_object_file(code)
         self._engine.finalize_object()
         self.address = int(self._engine.get_function_address(functions[-1].name))
         """That of the last function."""

@@ -162,7 +162,7 @@ class Lowering:
         return rebuilt(graph, unit, operands)
 
     def _lookup(self, index: Unit, values: list[float]) -> Unit:
-        """A lookup as a step function of its position, or of the number that that is the rank of."""
+        """A lookup as a step function of its position, or of the number that was ranked for it."""
         is_ranked = index.kind is Op.RANK
         edges = index.payload.values.tolist() if is_ranked else range(1, len(values))
         fill = self._dialect.fill
