@@ -58,7 +58,7 @@ class Gaussian(Shape):
         self.mean, self.sd = mean, sd
 
     def membership(self, xp: Arithmetic, x: Any) -> Any:
-        distance = xp.divide(x - self.mean, self.sd)
+        distance = (x - self.mean) * xp.divide(1.0, self.sd)  # Multiplying is quicker.
         return xp.exp(distance * distance * -0.5)
 
     def cut(self, xp: Arithmetic, level: Any) -> list[Interval]:

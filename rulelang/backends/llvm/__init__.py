@@ -5,7 +5,7 @@ it in a slot of scratch memory, the *stages* compute from slot to slot with vect
 a *writer* copies each result out. Only the stages depend on the rules:
 
     schedule   cuts a graph into stages, and gives a slot to whatever crosses between them
-    stages     writes the stages as LLVM IR, with `elementary` for exp and log
+    stages     writes them as LLVM IR; `lanes` has each kind of unit, `elementary` exp and log
     columns    describes columns where they lie; `readers` has the code that reads and writes them
     driver     the loop over blocks; `objects` does the same for one case in a dict
     kernel     ties these together

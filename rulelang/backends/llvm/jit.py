@@ -33,9 +33,9 @@ def splat(value: float) -> str:
 class Function:
     """The text of one function. Calling it adds an instruction, and gives its result's name."""
 
-    def __init__(self, signature: str) -> None:
+    def __init__(self, signature: str, attributes: str = "") -> None:
         self.name = signature.partition("@")[2].partition("(")[0]
-        self._head = [f"define {signature} nounwind {{", "entry:"]
+        self._head = [f"define {signature} nounwind {attributes} {{", "entry:"]
         self._lines: list[str] = []
 
     def __call__(self, instruction: str) -> str:

@@ -1,0 +1,291 @@
+"""Writes each kind of unit as instructions on vectors, with a row in each lane.
+
+No flag allows LLVM to reorder arithmetic, so the results have the same bits as the interpreter's.
+A bit in a lane is a mask of 64 equal bits, which is what vector comparisons give.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Container, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from rulelang.backends.llvm import elementary
+from rulelang.backends.llvm.jit import BITS, INTEGERS, LANES, NUMBERS, Function, splat
+from rulelang.backends.llvm.schedule import depth_first
+from rulelang.ir.operations import Op
+from rulelang.ir.units import Body, Subgraph, Unit
+from rulelang.passes.expand import decimal_subgraph, in_pairs
+from rulelang.passes.simplify import simplify
+
+_POSITIONS = f"<{LANES} x i32>"
+_ARITHMETIC = {Op.ADD: "fadd", Op.SUBTRACT: "fsub", Op.MULTIPLY: "fmul", Op.WEIGH: "fmul"}
+_ARITHMETIC |= {Op.DIVIDE: "fdiv"}
+_COMPARISONS = {Op.LESS: "olt", Op.LESS_EQUAL: "ole", Op.EQUAL: "oeq"}
+_INTRINSICS = {Op.ABSOLUTE: "fabs", Op.FLOOR: "floor", Op.SQRT: "sqrt", Op.POWER: "pow"}
+_INTRINSICS |= {Op.SIN: "sin", Op.COS: "cos"}
+_ELEMENTARY = {Op.EXP: elementary.exp, Op.LOG: elementary.log}
+_FEW_EDGES = 24
+_COSTS = dict.fromkeys((Op.EXP, Op.LOG, Op.POWER, Op.SIN, Op.COS, Op.DECIMAL, Op.RANK), 25)
+_COSTS |= {Op.LOOKUP: 10, Op.LOOP: 1000}
+_WORTH_SKIPPING = 40
+"""In plain instructions. A test that the processor guesses wrongly costs about as much."""
+
+
+class Shared:
+    """A module's functions, and the arrays whose addresses they hold."""
+
+    def __init__(self) -> None:
+        self.functions: list[Function] = []
+        self.arrays: list[Any] = []
+        self._names: dict[object, str] = {}
+
+    def subroutine(self, key: object, define: Callable[[str], Function], name: str = "") -> str:
+        """The name of a function that is defined when it is first called."""
+        if key not in self._names:
+            self._names[key] = name = name or f"@shared{len(self._names)}"
+            self.functions.append(define(name))
+        return self._names[key]
+
+
+class Lanes:
+    """Writes units as instructions on vectors. `fetch` loads those that were computed elsewhere."""
+
+    def __init__(self, module: Shared, f: Function, fetch: Callable[[Unit], str]) -> None:
+        self._module, self._f, self._fetch = module, f, fetch
+        self._values: dict[Unit, str] = {}
+
+    def value(self, unit: Unit) -> str:
+        if unit.kind is Op.CONSTANT:
+            return constant_mask(unit) if unit.sort == "bit" else splat(unit.payload)
+        return self._values.get(unit) or self._fetch(unit)
+
+    def as_number(self, unit: Unit) -> str:
+        value = self.value(unit)
+        return self._select(value, splat(1.0), splat(0.0)) if unit.sort == "bit" else value
+
+    def mask(self, comparison: str) -> str:
+        return self._f(f"sext {BITS} {self._f(f'fcmp {comparison}')} to {INTEGERS}")
+
+    def compute(self, units: Sequence[Unit], kept: Container[Unit]) -> Iterator[Unit]:
+        """Write the units, and give each as its value is ready. The `kept` ones are among those.
+
+        A costly arm of a select is skipped where no lane takes it.
+        """
+        f, arms = self._f, _costly_arms(units, kept)
+        deferred = {unit for arm in arms.values() for unit in arm}
+        for unit in (each for each in units if each not in deferred):
+            if unit in arms:
+                condition, then, _ = unit.operands
+                cell = f.variable(_type_of(then), "zeroinitializer")
+                with f.when(
+                    f.any(f(f"icmp slt {INTEGERS} {self.value(condition)}, zeroinitializer"))
+                ):
+                    for each in arms[unit]:
+                        self._write(each)
+                    f.store(_type_of(then), self.value(then), cell)
+                self._values[then] = f.load(_type_of(then), cell)
+            self._write(unit)
+            yield unit
+
+    def compute_roots(self, subgraph: Subgraph) -> list[str]:
+        list(self.compute(depth_first(subgraph), set(subgraph.roots)))
+        return list(map(self.value, subgraph.roots))
+
+    def _write(self, unit: Unit) -> None:
+        self._values[unit] = self._instruction(unit, [self.value(each) for each in unit.operands])
+
+    def _instruction(self, unit: Unit, operands: list[str]) -> str:
+        f, kind, a, b = self._f, unit.kind, operands[0], operands[-1]
+        if kind in _ARITHMETIC:
+            return f(f"{_ARITHMETIC[kind]} {NUMBERS} {a}, {b}")
+        if kind in _COMPARISONS:
+            return self.mask(f"{_COMPARISONS[kind]} {NUMBERS} {a}, {b}")
+        if unit.sort == "bit":
+            return gate(f, INTEGERS, kind, operands)
+        match kind:
+            case Op.SELECT:
+                return self._select(*operands)
+            case Op.MINIMUM | Op.MAXIMUM:
+                return self._extreme(unit, a, b)
+            case Op.FINITE:
+                size = self._call(f"@llvm.fabs.v{LANES}f64", a)
+                return self._where(f"olt {NUMBERS} {size}, {splat(math.inf)}", a, splat(math.nan))
+            case Op.EXP | Op.LOG:
+                name = self._module.subroutine(
+                    kind, lambda _: _ELEMENTARY[kind](), f"@vector.{kind}"
+                )
+                return self._call(name, a)
+            case Op.DECIMAL:
+                return self._call(self._module.subroutine(kind, self._define_decimal), a, b)
+            case Op.LOOKUP:
+                return self._look_up(unit.payload.values, a)
+            case Op.RANK:
+                return self._rank(unit.payload.values, a)
+            case Op.LOOP:
+                return self._loop(unit, operands)
+            case Op.ITEM:
+                return f.load(NUMBERS, f.at(a, unit.payload * LANES * 8))
+        return self._call(f"@llvm.{_INTRINSICS[kind]}.v{LANES}f64", *operands)
+
+    def _call(self, name: str, *arguments: str) -> str:
+        convention = "" if name.startswith("@llvm") else "fastcc "
+        listed = ", ".join(f"{NUMBERS} {each}" for each in arguments)
+        return self._f(f"call {convention}{NUMBERS} {name}({listed})")
+
+    def _select(self, mask: str, then: str, otherwise: str) -> str:
+        bits = self._f(f"icmp slt {INTEGERS} {mask}, zeroinitializer")
+        return self._f(f"select {BITS} {bits}, {NUMBERS} {then}, {NUMBERS} {otherwise}")
+
+    def _where(self, comparison: str, then: str, otherwise: str) -> str:
+        bits = self._f(f"fcmp {comparison}")
+        return self._f(f"select {BITS} {bits}, {NUMBERS} {then}, {NUMBERS} {otherwise}")
+
+    def _extreme(self, unit: Unit, a: str, b: str) -> str:
+        """NaN if either is. The processor's own instruction sees to that for the second."""
+        order = "olt" if unit.kind is Op.MINIMUM else "ogt"
+        chosen, first = self._where(f"{order} {NUMBERS} {a}, {b}", a, b), unit.operands[0]
+        return (
+            chosen if first.sort == "degree" else self._where(f"uno {NUMBERS} {a}, {a}", a, chosen)
+        )
+
+    def _look_up(self, table: Any, position: str) -> str:
+        """The position is first brought inside the table, whatever it is."""
+        last = splat(len(table) - 1)
+        position = self._where(f"ogt {NUMBERS} {position}, {splat(0)}", position, splat(0))
+        position = self._where(f"olt {NUMBERS} {position}, {last}", position, last)
+        return self._gather(table, self._f(f"fptosi {NUMBERS} {position} to {_POSITIONS}"))
+
+    def _gather(self, table: Any, positions: str) -> str:
+        f, address, stride = self._f, table.ctypes.data, table.strides[0]
+        self._module.arrays.append(table)
+        # Tables that are interleaved are read together, so each load takes a pair of neighbours.
+        is_paired = stride % 16 == 0 and address % 8 == 0
+        side = address // 8 % 2 * is_paired
+        base, width = f"inttoptr (i64 {address - 8 * side} to ptr)", 1 + is_paired
+        parts = []
+        for lane in range(LANES):
+            position = f(f"extractelement {_POSITIONS} {positions}, i32 {lane}")
+            entry = f(f"getelementptr [{stride} x i8], ptr {base}, i32 {position}")
+            parts.append(f.load(f"<{width} x double>", entry))
+        size = width
+        while len(parts) > 1:
+            pairs = zip(parts[::2], parts[1::2], strict=True)
+            parts, size = [_shuffled(f, size, *pair, range(2 * size)) for pair in pairs], 2 * size
+        return _shuffled(f, size, parts[0], "poison", range(side, size, width))
+
+    def _rank(self, edges: Any, number: str) -> str:
+        """A search by halves, in a table that is padded so that no step passes its end."""
+        f, rank = self._f, splat(0)
+        steps = 0 if len(edges) <= _FEW_EDGES else len(edges).bit_length()
+        if not steps:
+            for count, edge in enumerate(edges.tolist(), 1):
+                rank = self._where(f"ole {NUMBERS} {splat(edge)}, {number}", splat(count), rank)
+            return rank
+        if edges[0] > 0 and np.diff(np.frexp(edges)[1]).min() > 0:
+            return self._rank_by_exponent(edges, number)
+        padded, found = (
+            np.concatenate([[np.nan], edges, np.full(2**steps, np.nan)]),
+            "zeroinitializer",
+        )
+        for step in reversed(range(steps)):
+            trial = f(f"add {_POSITIONS} {found}, splat (i32 {2**step})")
+            reached = f(f"fcmp ole {NUMBERS} {self._gather(padded, trial)}, {number}")
+            found = f(f"select {BITS} {reached}, {_POSITIONS} {trial}, {_POSITIONS} {found}")
+        return f(f"sitofp {_POSITIONS} {found} to {NUMBERS}")
+
+    def _rank_by_exponent(self, edges: Any, number: str) -> str:
+        """Where no two edges have the same binary exponent, a number's own leaves one to test."""
+        f = self._f
+        number = self._where(f"ogt {NUMBERS} {number}, {splat(0)}", number, splat(0))
+        below = np.searchsorted(edges, (np.arange(2048) << 52).view(np.float64))
+        bits = f(
+            f"lshr {INTEGERS} {f(f'bitcast {NUMBERS} {number} to {INTEGERS}')}, splat (i64 52)"
+        )
+        exponent = f(f"trunc {INTEGERS} {bits} to {_POSITIONS}")
+        edge = self._gather(np.append(edges, np.nan)[below], exponent)
+        reached = self._where(f"ole {NUMBERS} {edge}, {number}", splat(1), splat(0))
+        return f(f"fadd {NUMBERS} {self._gather(below.astype(np.float64), exponent)}, {reached}")
+
+    def _define_decimal(self, name: str) -> Function:
+        f = Function(f"internal fastcc {NUMBERS} {name}({NUMBERS} %number, {NUMBERS} %size)")
+        subgraph = in_pairs(decimal_subgraph())
+        lanes = Lanes(self._module, f, lambda leaf: f"%{leaf.payload}")
+        f.give(f"{NUMBERS} {lanes.compute_roots(subgraph)[0]}")
+        return f
+
+    def _loop(self, unit: Unit, operands: list[str]) -> str:
+        """The address of the operands on the stack, where the loop leaves its last states."""
+        f, body = self._f, unit.payload
+        cells = f.variable(f"[{len(operands)} x {NUMBERS}]")
+        for place, (each, value) in enumerate(zip(unit.operands, operands, strict=True)):
+            f.store(_type_of(each), value, f.at(cells, place * LANES * 8))
+        name = self._module.subroutine(body, lambda name: self._define_loop(name, body))
+        f.do(f"call void {name}(ptr {cells})")
+        return cells
+
+    def _define_loop(self, name: str, body: Body) -> Function:
+        f = Function(f"internal void {name}(ptr noalias %cells)")
+        subgraph = in_pairs(simplify(Subgraph(body.following, body.leaves)))
+        places = {leaf: place * LANES * 8 for place, leaf in enumerate(subgraph.leaves)}
+        lanes = Lanes(
+            self._module, f, lambda leaf: f.load(_type_of(leaf), f.at("%cells", places[leaf]))
+        )
+        with f.loop(body.rounds):
+            following, moved = lanes.compute_roots(subgraph), "zeroinitializer"
+            for place, new in zip(places.values(), following, strict=False):
+                old = f.load(INTEGERS, cell := f.at("%cells", place))
+                change = f(f"xor {INTEGERS} {old}, {f(f'bitcast {NUMBERS} {new} to {INTEGERS}')}")
+                moved = f(f"or {INTEGERS} {moved}, {change}")
+                f.store(NUMBERS, new, cell)
+            is_moving = f.any(f(f"icmp ne {INTEGERS} {moved}, zeroinitializer"))
+            with f.when(f(f"xor i1 {is_moving}, true")):
+                f.give()
+        f.give()
+        return f
+
+
+def _shuffled(f: Function, size: int, a: str, b: str, picks: range) -> str:
+    listed = ", ".join(f"i32 {each}" for each in picks)
+    return f(
+        f"shufflevector <{size} x double> {a}, <{size} x double> {b}, <{len(picks)} x i32> <{listed}>"
+    )
+
+
+def _type_of(unit: Unit) -> str:
+    return INTEGERS if unit.sort == "bit" else NUMBERS
+
+
+def constant_mask(constant: Unit) -> str:
+    return f"splat (i64 {-constant.payload})"
+
+
+def gate(
+    f: Function, vector: str, kind: Op, operands: list[str], ones: str = "splat (i64 -1)"
+) -> str:
+    if kind is Op.NOT:
+        return f(f"xor {vector} {operands[0]}, {ones}")
+    if kind is Op.SELECT:
+        condition, then, otherwise = operands
+        change = f(f"and {vector} {f(f'xor {vector} {then}, {otherwise}')}, {condition}")
+        return f(f"xor {vector} {otherwise}, {change}")
+    return f(f"{kind} {vector} {operands[0]}, {operands[1]}")
+
+
+def _costly_arms(units: Sequence[Unit], kept: Container[Unit]) -> dict[Unit, list[Unit]]:
+    """For each select whose first arm is costly, the units that only that arm needs."""
+    owners: dict[Unit, Unit | None] = {}
+    arms: dict[Unit, list[Unit]] = defaultdict(list)
+    for unit in reversed(units):
+        owner = None if unit in kept else owners.get(unit)
+        if owner:
+            arms[owner].append(unit)
+        for position, operand in enumerate(unit.operands):
+            user = owner or (unit if unit.kind is Op.SELECT and position == 1 else None)
+            owners[operand] = user if owners.get(operand, user) is user else None
+    return {
+        select: arm[::-1]
+        for select, arm in arms.items()
+        if sum(_COSTS.get(each.kind, 1) for each in arm) >= _WORTH_SKIPPING
+    }
