@@ -223,9 +223,9 @@ def suggestion(word: str, candidates: Iterable[str], otherwise: str) -> str:
 
 
 def listing(words: Iterable[object], most: int = 12) -> str:
-    shown = [str(word) for word in words]
+    shown = list(words)
     more = f" and {len(shown) - most} more" if len(shown) > most else ""
-    return ", ".join(shown[:most]) + more
+    return ", ".join(map(str, shown[:most])) + more
 
 
 def counted(count: int, noun: str) -> str:

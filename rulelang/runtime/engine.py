@@ -29,6 +29,10 @@ class Rows(NamedTuple):
     columns: dict[str, Encoded]
     codes: dict[str, float]
 
+    def take(self, positions: Column) -> "Rows":
+        columns = {name: Encoded(each.numbers[positions]) for name, each in self.columns.items()}
+        return Rows(len(positions), columns, self.codes)
+
 
 class Engine:
     def __init__(self, circuit: Circuit) -> None:

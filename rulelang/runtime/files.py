@@ -26,10 +26,11 @@ from rulelang.tables.reader import open_table
 from rulelang.tables.source import TableFile, as_table_file
 from rulelang.tables.table import BLANK, Batch, Table, footer_hint, schema_of
 from rulelang.tables.writer import create_table, unused_name
-from rulelang.values import Bool
 from rulelang.values.spelling import DecimalMark
 
 _MOST_WORKERS = 4
+_MOST_CELLS = 2_000_000
+"""Of results in a batch, which bounds the memory when a row has very many."""
 _Marks = dict[str, DecimalMark | None]
 
 
@@ -163,14 +164,11 @@ class Run:
             "": [n for n in self.names if n not in hidden]
         }
         everything = tuple(unit for roots in self._roots.values() for unit in roots)
+        self._most_rows = _MOST_CELLS // (len(everything) + 1) + 1
         self._positions = self._engine.locate(table.headers, everything, missing)
         if len(hidden) == len(self.names) == 1:
             self._positions.pop(hidden[0], None)
-        self._measures = [
-            name
-            for name in self._positions
-            if not isinstance(variables[name].domain, Bool) and not variables[name].domain.is_coded
-        ]
+        self._measures = [name for name in self._positions if variables[name].domain.numeric]
         headers = list(table.headers)
         for name in self.names:
             extras = [".p"] * bool(variables[name].priors) + [".status", ".why"] * why
@@ -192,7 +190,13 @@ class Run:
             positions = {name: self._positions[name] for name in self._measures}
             for batch in self.table.batches():
                 currencies = {name: marks.currency(i) for name, i in positions.items()}
-                yield batch, rows, {name: marks[i] for name, i in positions.items()}, currencies
+                own_marks = {name: marks[i] for name, i in positions.items()}
+                for start in range(0, batch.rows or 1, self._most_rows):
+                    stop = min(start + self._most_rows, batch.rows)
+                    part = batch.part(start, stop)._replace(
+                        rows_after=batch.rows_after + batch.rows - stop
+                    )
+                    yield part, rows + start, own_marks, currencies
                 rows += batch.rows
 
         def work(batch: Batch, *details: Any) -> tuple[Batch, _Inferred, Any]:
@@ -214,8 +218,8 @@ class Run:
 
     def _roots_of(self, name: str) -> tuple[Unit, ...]:
         port = self._engine.circuit.port(name)
-        reasons = self._reasons[name].units if self._why else ()
-        return port.value, port.status, *port.beliefs, *reasons
+        words = self._reasons[name].words if self._why else ()
+        return port.value, port.status, *port.beliefs, *words
 
     def _infer(
         self, batch: Batch, rows_before: int, marks: _Marks, currencies: dict[str, str]

@@ -1,5 +1,6 @@
 """For each row, the rules that decided a variable, read from the side table."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -8,52 +9,58 @@ from rulelang.base.arrays import Column
 from rulelang.compiler.causes import causes_of
 from rulelang.errors import listing
 from rulelang.ir.circuit import STATUSES, Circuit, Status
+from rulelang.ir.units import Unit
 from rulelang.runtime.engine import Engine, Rows
 from rulelang.tables.frames import Answers
 
 _MOST_NAMED = 20
+_RULES_A_WORD = 52
+"""A float holds this many bits of a whole number exactly."""
+_BITS = np.arange(_RULES_A_WORD)
 
 
 class Reasons:
+    """The rules that count in a row come from the network as the bits of a few whole numbers."""
+
     def __init__(self, circuit: Circuit, name: str) -> None:
-        variable, side = circuit.program.variables[name], circuit.side
-        rules = sorted(variable.rules + variable.overrides, key=lambda rule: rule.span.start)
-        self._bits = [(side.applies[rule], *side.vetoes(rule)) for rule in rules]
-        self._given = circuit.inputs[name].known if variable.is_input else circuit.graph.false
-        self._names = [rule.label or f"line {rule.span.line}" for rule in rules] + ["given"]
+        variable, side, graph = circuit.program.variables[name], circuit.side, circuit.graph
+        counting: dict[str, list[Unit]] = defaultdict(list)
+        for rule in sorted(variable.rules + variable.overrides, key=lambda rule: rule.span.start):
+            counts = side.applies[rule] & ~graph.any(side.vetoes(rule))
+            counting[rule.label or f"line {rule.span.line}"].append(counts)
+        counting["given"].append(circuit.inputs[name].known if variable.is_input else graph.false)
+        self._names, flags = (
+            np.array(list(counting), object),
+            list(map(graph.any, counting.values())),
+        )
         self._otherwise = "prior" if variable.priors else "default"
-        self.units = tuple(
-            dict.fromkeys([*(unit for bits in self._bits for unit in bits), self._given])
+        self.words = tuple(
+            graph.sum(
+                graph.where(flag, 2.0**bit, 0.0)
+                for bit, flag in enumerate(flags[start : start + _RULES_A_WORD])
+            )
+            for start in range(0, len(flags), _RULES_A_WORD)
         )
 
     def answers(
         self, status: Column, columns: Sequence[Column], causes: Mapping[str, Column]
     ) -> Answers:
-        """The rules behind a decision or a conflict, from the columns of `units`, or the causes."""
-        values = dict(zip(self.units, columns, strict=True))
-        flags = [
-            values[applies] & ~np.any([values[each] for each in vetoes], axis=0)
-            for applies, *vetoes in self._bits
-        ]
-        packed = np.ascontiguousarray(np.packbits([*flags, values[self._given]], axis=0).T)
+        """The rules behind a decision or a conflict, from the columns of `words`, or the causes."""
+        words = np.column_stack(columns).astype(np.int64)
         _, first, pattern = np.unique(
-            packed.view(f"V{packed.shape[1]}").ravel(), return_index=True, return_inverse=True
+            words.view(f"V{8 * len(columns)}").ravel(), return_index=True, return_inverse=True
         )
-        texts = [
-            listing(
-                dict.fromkeys(self._names[i] for i in np.flatnonzero(bits).tolist()), _MOST_NAMED
-            )
-            or self._otherwise
-            for bits in np.unpackbits(packed[first], axis=1)
-        ]
-        has_reasons = np.isin(
-            status, [STATUSES.index(Status.DECIDED), STATUSES.index(Status.CONFLICT)]
-        )
-        chosen = np.where(has_reasons, pattern, np.nan)
+        texts = list(map(self._text, words[first]))
+        codes = [STATUSES.index(Status.DECIDED), STATUSES.index(Status.CONFLICT)]
+        chosen = np.where(np.isin(status, codes), pattern, np.nan)
         for text, rows in reversed(list(causes.items())):
             chosen[rows] = len(texts)
             texts.append(text)
         return Answers(chosen, texts)
+
+    def _text(self, words: Column) -> str:
+        places = np.flatnonzero((words[:, None] >> _BITS) & 1)
+        return listing(self._names.take(places).tolist(), _MOST_NAMED) or self._otherwise
 
 
 def causes_by_row(engine: Engine, name: str, status: Column, rows: Rows) -> dict[str, Column]:
@@ -62,6 +69,5 @@ def causes_by_row(engine: Engine, name: str, status: Column, rows: Rows) -> dict
     causes = causes_of(engine.circuit, name) if len(unknown) else {}
     if not causes:
         return {}
-    columns = {n: each._replace(numbers=each.numbers[unknown]) for n, each in rows.columns.items()}
-    bits = engine.evaluate(tuple(causes.values()), Rows(len(unknown), columns, rows.codes), 1)
+    bits = engine.evaluate(tuple(causes.values()), rows.take(unknown), 1)
     return {text: unknown[each] for text, each in zip(causes, bits, strict=True) if each.any()}

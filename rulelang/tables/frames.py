@@ -1,6 +1,8 @@
-"""Takes columns from a dict or from any library's data frame, and gives back the same kind."""
+"""Takes columns from a dict or from a data frame, and gives back the same kind."""
 
+import sys
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +12,7 @@ from rulelang.errors import CaseError
 from rulelang.values import Value, show
 
 _BLOCK = 8192
+_FEW_COLUMNS = 32
 
 
 class Answers(NamedTuple):
@@ -31,6 +34,15 @@ class Answers(NamedTuple):
         if self.decoding is None:
             return self.numbers
         return np.array([*self.decoding, None], dtype=object).take(self._positions(), mode="clip")  # type: ignore[no-any-return]
+
+    def to_pandas(self) -> Any:
+        """An array of the type that pandas itself would choose."""
+        if self.decoding is None:
+            return self.numbers
+        pandas, array = sys.modules["pandas"], self.to_arrow()
+        if self.decoding != [False, True] and pandas.get_option("future.infer_string"):
+            return pandas.array(array, "str")
+        return array.to_numpy(zero_copy_only=False)
 
     def to_arrow(self, as_views: bool = False) -> Any:
         """With `as_views`, texts are Arrow's views of one small buffer, as polars keeps them."""
@@ -60,13 +72,24 @@ class Answers(NamedTuple):
 
 
 class Frame:
+    """A dict of columns, or a pandas, polars or Arrow table."""
+
     def __init__(self, table: Any) -> None:
-        self._table = table = _in_memory(table)
-        self._frame = None if isinstance(table, Mapping) else _wrapped(table)
-        self.headers: list[Any] = list(table if self._frame is None else _headers(table))
-        if self._frame is not None:
-            self.rows, self._names = len(self._frame), self._frame.columns
+        if _is_from(table, "polars", "LazyFrame"):
+            table = table.collect()
+        self._library = next(
+            (n for n in ("pandas", "polars") if _is_from(table, n, "DataFrame")), ""
+        )
+        if not self._library and not isinstance(table, Mapping):
+            table, self._library = _as_arrow(table), "arrow"
+        self._table = table
+        if self._library:
+            self.headers: list[Any] = (
+                table.column_names if self._library == "arrow" else list(table.columns)
+            )
+            self.rows = len(table)
             return
+        self.headers = list(table)
         lengths = {header: _length(header, column) for header, column in table.items()}
         self.rows = max(lengths.values(), default=0)
         for header, length in lengths.items():
@@ -75,22 +98,29 @@ class Frame:
 
     def column(self, position: int) -> Any:
         """A NumPy array, an Arrow array or a list."""
-        if self._frame is None:
-            return _bare(self._table[self.headers[position]])
-        return _bare(self._frame.get_column(self._names[position]).to_native())
+        table, header = self._table, self.headers[position]
+        if self._library == "pandas":
+            return _bare(self._series[position] if self._series else table.iloc[:, position])
+        return table.column(position) if self._library == "arrow" else _bare(table[header])
+
+    @cached_property
+    def _series(self) -> list[Any]:
+        """pandas gives all its columns sooner than a few of them one by one."""
+        return [each for _, each in self._table.items()] if len(self.headers) < _FEW_COLUMNS else []
 
     def like(self, answers: Mapping[str, Answers]) -> Any:
-        if self._frame is None:
+        """The answers as the same kind of table."""
+        if not self._library:
             return {name: each.to_numpy() for name, each in answers.items()}
-        import narwhals as nw
+        if self._library == "pandas":
+            columns = {name: each.to_pandas() for name, each in answers.items()}
+            return sys.modules["pandas"].DataFrame(columns, self._table.index, copy=False)
         import pyarrow as pa
 
-        is_polars = self._frame.implementation.is_polars()
-        table = pa.table({name: each.to_arrow(is_polars) for name, each in answers.items()})
-        result = nw.from_arrow(table, backend=self._frame.implementation).to_native()
-        if answers and nw.maybe_get_index(self._frame) is not None:
-            result.index = self._table.index
-        return result
+        table = pa.table(
+            {n: each.to_arrow(self._library == "polars") for n, each in answers.items()}
+        )
+        return table if self._library == "arrow" else sys.modules["polars"].from_arrow(table)
 
 
 def is_lazy(table: Any) -> bool:
@@ -98,36 +128,18 @@ def is_lazy(table: Any) -> bool:
     return hasattr(type(table), "map_partitions") and getattr(table, "ndim", 0) == 2
 
 
-def _in_memory(table: Any) -> Any:
-    """A polars LazyFrame as a DataFrame, and any stream of Arrow batches as an Arrow table."""
-    kind = type(table)
-    if hasattr(kind, "collect") and hasattr(kind, "sink_parquet"):
-        return table.collect()
-    if not hasattr(kind, "__arrow_c_stream__"):
-        return table
-    import narwhals as nw
+def _is_from(thing: Any, library: str, kind: str) -> bool:
+    """A library that has not been imported has made nothing."""
+    return isinstance(thing, getattr(sys.modules.get(library), kind, ()))
+
+
+def _as_arrow(table: Any) -> Any:
+    if not hasattr(type(table), "__arrow_c_stream__") or getattr(type(table), "dtype", None):
+        kinds = "a dict of columns, a pandas, polars, Arrow or Dask table, or an Arrow stream"
+        raise CaseError(f"a table is {kinds}; this is a {type(table).__name__}")
     import pyarrow as pa
 
-    return table if nw.dependencies.is_into_dataframe(table) else pa.table(table)
-
-
-def _wrapped(table: Any) -> Any:
-    import narwhals as nw
-
-    try:
-        return nw.from_native(table, eager_only=True)
-    except TypeError:
-        kinds = "a dict of columns, a pandas, polars, Arrow or Dask table, or an Arrow stream"
-        raise CaseError(f"a table is {kinds}; this is a {type(table).__name__}") from None
-    except nw.exceptions.DuplicateError:
-        # pandas and Arrow let names repeat, which matters only if it is an input's.
-        names = list(map(str, range(len(_headers(table)))))
-        is_arrow = hasattr(type(table), "column_names")
-        return _wrapped(table.rename_columns(names) if is_arrow else table.set_axis(names, axis=1))
-
-
-def _headers(table: Any) -> Any:
-    return table.column_names if hasattr(type(table), "column_names") else table.columns
+    return table if isinstance(table, pa.Table) else pa.table(table)
 
 
 def _length(header: object, column: Any) -> int:
@@ -145,22 +157,21 @@ def _length(header: object, column: Any) -> int:
 def _bare(column: Any) -> Any:
     if isinstance(column, np.ndarray | list) or type(column).__module__.startswith("pyarrow"):
         return column
-    if isinstance(getattr(column, "dtype", None), np.dtype):
-        return np.asarray(column)
+    is_pandas = _is_from(column, "pandas", "Series")
+    values = column.values if is_pandas and isinstance(column.dtype, np.dtype) else column
+    if isinstance(getattr(values, "dtype", None), np.dtype):
+        return np.asarray(values)
     if not hasattr(column, "dtype"):
         return list(column)
     # pandas's bins and periods are the texts that it writes, not Arrow's pairs and counts.
     values = getattr(column.dtype, "categories", column)
     if str(getattr(values, "dtype", "")).startswith(("interval", "period")):
-        import pandas as pd  # type: ignore[import-untyped]
-
-        column = pd.Series(column, dtype="category").cat.rename_categories(str)
-    import narwhals as nw
+        column = sys.modules["pandas"].Series(column, dtype="category").cat.rename_categories(str)
     import pyarrow as pa
 
     try:
-        if nw.dependencies.is_polars_series(column):  # As a stream, its texts need no conversion.
-            return pa.chunked_array(column)
-        return nw.from_native(column, series_only=True).to_arrow()
+        if _is_from(column, "polars", "Series"):  # As a stream, its texts need no conversion.
+            return list(column) if column.dtype.is_object() else pa.chunked_array(column)
+        return pa.array(column.array if is_pandas else column, from_pandas=True)
     except (TypeError, ValueError):
         return list(column)

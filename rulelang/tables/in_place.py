@@ -19,6 +19,7 @@ from rulelang.values import Domain
 _FEWEST_ROWS_A_CHUNK = 1024
 _SAMPLED_OBJECTS, _MOST_OBJECTS = 2048, 256
 _LARGEST_INDEX = 1024
+_NUMPY_NUMBERS = {"f": "float", "i": "int", "u": "uint"}
 _ARROW_NUMBERS = {
     "bool",
     "double",
@@ -61,7 +62,7 @@ class Placer:
         if kind == "b":
             return chunk_of(column, "uint8", self._truths)
         if kind not in "OU":
-            return self._as_numbers(chunk_of(column, column.dtype.name))
+            return self._as_numbers(chunk_of(column, f"{_NUMPY_NUMBERS.get(kind)}{8 * width}"))
         if self._domain.is_measure or len(column) < _SAMPLED_OBJECTS:
             return None
         # Equal cells are most often one object, which its address then stands for.

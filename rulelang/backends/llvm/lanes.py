@@ -247,10 +247,8 @@ class Lanes:
 
 
 def _shuffled(f: Function, size: int, a: str, b: str, picks: range) -> str:
-    listed = ", ".join(f"i32 {each}" for each in picks)
-    return f(
-        f"shufflevector <{size} x double> {a}, <{size} x double> {b}, <{len(picks)} x i32> <{listed}>"
-    )
+    vector, listed = f"<{size} x double>", ", ".join(f"i32 {each}" for each in picks)
+    return f(f"shufflevector {vector} {a}, {vector} {b}, <{len(picks)} x i32> <{listed}>")
 
 
 def _type_of(unit: Unit) -> str:
