@@ -85,11 +85,11 @@ class Evaluator:
         """
         import numpy as np
 
-        from rulelang.backends.columns import InPlace, chunk_of
+        from rulelang.backends.columns import InPlace, codes_in_place, floats_in_place
 
         roots, leaves = self.subgraph
         arrays = [each for each in columns if not isinstance(each, InPlace)]
-        shape = max(((*each.shape[:-1], rows) for each in arrays), key=len, default=(rows,))
+        shape = (*np.broadcast_shapes(*{each.shape[:-1] for each in arrays}), rows)
         members = shape[0] if len(shape) > 1 else 1
         counts = [*choices, *[None] * (len(roots) - len(choices))]
         results = [
@@ -108,18 +108,16 @@ class Evaluator:
                 result.ravel()[:] = answer if count is None else np.fmin(answer, count)
             return results
 
-        def placed(array: "Column", count: int | None = None) -> InPlace:
-            form = "uint8" if array.dtype == np.bool_ else array.dtype.name
-            chunk = chunk_of(array, form)
-            if array.ndim > 1:
-                chunk = chunk._replace(member_stride=array.strides[0])
-            return InPlace([chunk], high=np.inf if form == "float64" else count or 1)
-
         inputs = [
-            each if isinstance(each, InPlace) else placed(_as_floats(each, shape))
-            for each in columns
+            each if isinstance(each, InPlace) else floats_in_place(each, rows) for each in columns
         ]
-        self.kernel.many(inputs, list(map(placed, results, counts)), members, threads)
+        outputs = [
+            floats_in_place(result, rows)
+            if result.dtype == np.float64
+            else codes_in_place(result, count or 1)
+            for result, count in zip(results, counts, strict=True)
+        ]
+        self.kernel.many(inputs, outputs, members, threads)
         return results
 
     @property
@@ -171,13 +169,6 @@ def size_and_work(units: Sequence[Unit]) -> tuple[int, int]:
 
 def _type_for(choices: int | None) -> str:
     return "float64" if choices is None else "uint8" if choices < 256 else "int32"
-
-
-def _as_floats(array: "Column", shape: tuple[int, ...]) -> "Column":
-    import numpy as np
-
-    array = array if array.dtype == np.float64 else array.astype(np.float64)
-    return array if array.shape == shape else np.broadcast_to(array, shape)
 
 
 def _fill_table(subgraph: Subgraph, columns: "Sequence[Column]") -> "list[Column]":

@@ -107,7 +107,7 @@ class Kernel:
             self._drive(b"".join(descriptors), len(inputs), len(columns), *ends, members)
 
         pieces = list(pairwise(sorted(set(range(0, rows, step)).union(*starts))))
-        if threads == 1:
+        if threads == 1 or len(pieces) == 1:
             for piece in pieces:
                 run(piece)
             return

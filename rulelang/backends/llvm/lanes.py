@@ -29,6 +29,8 @@ _ELEMENTARY = {Op.EXP: elementary.exp, Op.LOG: elementary.log}
 _FEW_EDGES = 24
 _COSTS = dict.fromkeys((Op.EXP, Op.LOG, Op.POWER, Op.SIN, Op.COS, Op.DECIMAL, Op.RANK), 25)
 _COSTS |= {Op.LOOKUP: 10, Op.LOOP: 1000}
+_Arm = tuple[Unit, int]
+_DEEPEST_ARM = 4
 _WORTH_SKIPPING = 40
 """In plain instructions. A test that the processor guesses wrongly costs about as much."""
 
@@ -68,30 +70,34 @@ class Lanes:
     def mask(self, comparison: str) -> str:
         return self._f(f"sext {BITS} {self._f(f'fcmp {comparison}')} to {INTEGERS}")
 
-    def compute(self, units: Sequence[Unit], kept: Container[Unit]) -> Iterator[Unit]:
+    def compute(
+        self, units: Sequence[Unit], kept: Container[Unit], depth: int = 0
+    ) -> Iterator[Unit]:
         """Write the units, and give each as its value is ready. The `kept` ones are among those.
 
         A costly arm of a select is skipped where no lane takes it.
         """
-        f, arms = self._f, _costly_arms(units, kept)
+        arms = _costly_arms(units, kept) if depth < _DEEPEST_ARM else {}
         deferred = {unit for arm in arms.values() for unit in arm}
         for unit in (each for each in units if each not in deferred):
-            if unit in arms:
-                condition, then, _ = unit.operands
-                cell = f.variable(_type_of(then), "zeroinitializer")
-                with f.when(
-                    f.any(f(f"icmp slt {INTEGERS} {self.value(condition)}, zeroinitializer"))
-                ):
-                    for each in arms[unit]:
-                        self._write(each)
-                    f.store(_type_of(then), self.value(then), cell)
-                self._values[then] = f.load(_type_of(then), cell)
+            for side in (1, 2) if unit.kind is Op.SELECT else ():
+                if (unit, side) in arms:
+                    self._write_if_taken(unit, side, arms[unit, side], depth)
             self._write(unit)
             yield unit
 
     def compute_roots(self, subgraph: Subgraph) -> list[str]:
         list(self.compute(depth_first(subgraph), set(subgraph.roots)))
         return list(map(self.value, subgraph.roots))
+
+    def _write_if_taken(self, select: Unit, side: int, units: Sequence[Unit], depth: int) -> None:
+        f, arm, mask = self._f, select.operands[side], self.value(select.operands[0])
+        cell = f.variable(_type_of(arm), "zeroinitializer")
+        is_taken = f(f"icmp {'slt' if side == 1 else 'sge'} {INTEGERS} {mask}, zeroinitializer")
+        with f.when(f.any(is_taken)):
+            list(self.compute(units, {arm}, depth + 1))
+            f.store(_type_of(arm), self.value(arm), cell)
+        self._values[arm] = f.load(_type_of(arm), cell)
 
     def _write(self, unit: Unit) -> None:
         self._values[unit] = self._instruction(unit, [self.value(each) for each in unit.operands])
@@ -271,19 +277,19 @@ def gate(
     return f(f"{kind} {vector} {operands[0]}, {operands[1]}")
 
 
-def _costly_arms(units: Sequence[Unit], kept: Container[Unit]) -> dict[Unit, list[Unit]]:
-    """For each select whose first arm is costly, the units that only that arm needs."""
-    owners: dict[Unit, Unit | None] = {}
-    arms: dict[Unit, list[Unit]] = defaultdict(list)
+def _costly_arms(units: Sequence[Unit], kept: Container[Unit]) -> dict[_Arm, list[Unit]]:
+    """For each costly arm of a select, the units that only it needs."""
+    owners: dict[Unit, _Arm | None] = {}
+    arms: dict[_Arm, list[Unit]] = defaultdict(list)
     for unit in reversed(units):
         owner = None if unit in kept else owners.get(unit)
         if owner:
             arms[owner].append(unit)
         for position, operand in enumerate(unit.operands):
-            user = owner or (unit if unit.kind is Op.SELECT and position == 1 else None)
-            owners[operand] = user if owners.get(operand, user) is user else None
+            user = owner or ((unit, position) if unit.kind is Op.SELECT and position else None)
+            owners[operand] = user if owners.get(operand, user) == user else None
     return {
-        select: arm[::-1]
-        for select, arm in arms.items()
-        if sum(_COSTS.get(each.kind, 1) for each in arm) >= _WORTH_SKIPPING
+        arm: own[::-1]
+        for arm, own in arms.items()
+        if sum(_COSTS.get(each.kind, 1) for each in own) >= _WORTH_SKIPPING
     }

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from rulelang.base import arithmetic
 from rulelang.checker.program import FuzzySet, Variable
+from rulelang.compiler.defuzzify import ordered
 from rulelang.compiler.defuzzify.bisector import bisector
 from rulelang.compiler.defuzzify.clipped import Concluded, union_terms
 from rulelang.compiler.defuzzify.maxima import maxima, within
@@ -62,6 +63,9 @@ def defuzzify(
     closed_form = _centroid if method == "centroid" else bisector
     found = closed_form(graph, variable, pairs(solid), low, high) if solid else graph.nan
     value = found or sweep(graph, variable, pairs(solid), low, high)
+    if not found and (trapezoids := _tuned_trapezoids(variable, pairs(solid))):
+        quick, is_ordered = ordered.ordered_centroid(graph, trapezoids, domain)
+        value = graph.where(is_ordered, quick, value)
     fires = value.known
     if spikes := [each for each in order if each not in solid or not each.constant]:
         weight = graph.sum(strengths[each] for each in spikes)
@@ -76,6 +80,18 @@ def _position(shape: shapes.Shape, domain: Range) -> list[float]:
     level = shape.peak(arithmetic, max(domain.low, -1e300), min(domain.high, 1e300)) / 2
     ends = [end for cut in shape.cut(arithmetic, level) if cut[0] <= cut[1] for end in cut]
     return [min(max(end, domain.low), domain.high) for end in ends]
+
+
+def _tuned_trapezoids(
+    variable: Variable, firings: Sequence[tuple[Concluded, Unit]]
+) -> list[tuple[shapes.Trapezoid, Unit]]:
+    """The firings, if they suit the closed form for sets whose numbers are parameters."""
+    options = tuple(map(variable.choice, ("defuzzify", "implication", "aggregation")))
+    found = [(each.shape, h) for each, h in firings if isinstance(each.shape, shapes.Trapezoid)]
+    suits = (
+        options == ("centroid", "min", "max") and len(found) == len(firings) <= ordered.MOST_SETS
+    )
+    return found if suits else []  # type: ignore[return-value]
 
 
 def _centroid(
