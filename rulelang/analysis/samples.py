@@ -33,7 +33,7 @@ def _rows_at_once(evaluator: Evaluator, most: int) -> int:
 
 
 def _evaluator(roots: Sequence[Unit], leaves: Iterable[Unit]) -> Evaluator:
-    return Evaluator(Subgraph(roots, list(leaves)), tabulates=False)
+    return Evaluator(Subgraph(roots, list(leaves)), is_reused=False)
 
 
 def first_cases(

@@ -36,10 +36,14 @@ _MOST_TABULATING = 6e10
 
 
 class Evaluator:
-    """A function from the leaves to the roots. Any thread may call it."""
+    """A function from the leaves to the roots. Any thread may call it.
 
-    def __init__(self, subgraph: Subgraph, tabulates: bool = True) -> None:
-        self.subgraph, self._tabulates = subgraph, tabulates
+    If it `is_reused`, compiling takes more trouble: decision tables become lookups, and complete
+    rows get code of their own.
+    """
+
+    def __init__(self, subgraph: Subgraph, is_reused: bool = True) -> None:
+        self.subgraph, self._is_reused = subgraph, is_reused
         self._size, self.work = size_and_work(subgraph.units())
         self._spent, self._tables = 0.0, 0
         self._kernel: Kernel | None = None
@@ -133,9 +137,11 @@ class Evaluator:
             with self._lock, collector_paused():
                 if self._kernel is None:
                     subgraph = self.subgraph
-                    if self._tabulates:
+                    if self._is_reused:
                         subgraph = tabulate(subgraph, _fill_table, _MOST_TABULATING)
-                    self._kernel = Kernel(subgraph, size_and_work(subgraph.units())[1])
+                    self._kernel = Kernel(
+                        subgraph, size_and_work(subgraph.units())[1], self._is_reused
+                    )
                     vars(self).pop("_interpreter", None)
         return self._kernel
 
@@ -172,4 +178,4 @@ def _type_for(choices: int | None) -> str:
 
 
 def _fill_table(subgraph: Subgraph, columns: "Sequence[Column]") -> "list[Column]":
-    return Evaluator(subgraph, tabulates=False).many(columns, len(columns[0]), None)
+    return Evaluator(subgraph, is_reused=False).many(columns, len(columns[0]), None)

@@ -48,7 +48,7 @@ def examples(kind, graph, x):
 
 
 def as_machine_code(subgraph, column):
-    evaluator = Evaluator(subgraph, tabulates=False)
+    evaluator = Evaluator(subgraph, is_reused=False)
     singly = [evaluator.kernel.one([each]) for each in column[: len(AWKWARD)]]
     together = np.array(evaluator.many([np.array(column)], len(column)), float)
     np.testing.assert_array_equal(np.transpose(singly), together[:, : len(AWKWARD)])

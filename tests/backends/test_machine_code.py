@@ -189,7 +189,10 @@ def test_threads_share_a_rule_base():
         assert list(pool.map(work, range(8))) == [{n * 11 / 10} for n in range(8)]
 
 
-def test_no_text_of_the_rules_reaches_the_code():
+def test_no_text_of_the_rules_reaches_the_code(monkeypatch):
+    seen, library = [], stages.Library
+    monkeypatch.setattr(stages, "Library", lambda *each: seen.extend(each) or library(*each))
     circuit = rulelang.loads('input `secret name`: {"secret"} output y = `secret name`').circuit
     subgraph = Subgraph([circuit.port("y").status], list(circuit.inputs.values()))
-    assert "secret" not in "".join(map(str, stages.Module(subgraph).functions))
+    stages.Code(subgraph)
+    assert seen and "secret" not in "".join(map(str, seen))

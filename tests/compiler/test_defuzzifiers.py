@@ -199,6 +199,17 @@ def test_centroid_of_curved_sets_is_within_a_millionth(seed):
         assert answers == pytest.approx((expected, expected), abs=1e-6 * 100, rel=0), system.text
 
 
+@pytest.mark.parametrize("implication", ["product", "hamacher_product"])
+def test_two_sets_that_cross_where_both_are_nearly_level(implication):
+    system = System(0, ["gauss"])
+    system.options = {"implication": implication}
+    system.low, system.sets = 0, [("", "sigmoid", [75, -1]), ("", "sigmoid", [40, 0.4])]
+    system.text = f"""output y: 0..100 implication={implication}
+        if h0 is up(0, 1) then y := sigmoid(75, -1)  if h1 is up(0, 1) then y := sigmoid(40, 0.4)"""
+    expected = system.centroid([1, 1], np.linspace(0, 100, 5001))
+    assert system.answers([[1, 1]])[0] == pytest.approx((expected, expected), abs=1e-4)
+
+
 @pytest.mark.parametrize("scale", [1e-12, 1e-80, 1e-250])
 def test_faint_gaussians_keep_their_accuracy(scale):
     system = System(0, ["gauss"])

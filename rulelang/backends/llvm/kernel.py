@@ -13,8 +13,8 @@ import numpy as np
 from rulelang.backends.columns import Chunk, InPlace, Refused
 from rulelang.backends.llvm import readers
 from rulelang.backends.llvm.driver import DONE, WANTS_COMPLETE, WANTS_GAPS, driver
-from rulelang.backends.llvm.jit import BLOCK, LANES, NUMBER_SLOT, Library
-from rulelang.backends.llvm.stages import Module
+from rulelang.backends.llvm.jit import BLOCK, LANES, NUMBER_SLOT
+from rulelang.backends.llvm.stages import Code, aligned
 from rulelang.base.arrays import Column
 from rulelang.base.collector import collector_paused
 from rulelang.base.machine import cores
@@ -25,42 +25,29 @@ _WORK_A_CALL = 300_000_000
 """Units times rows. A call takes some hundredths of a second, after which Ctrl-C is heard."""
 _WORK_A_THREAD = 5_000_000
 _WORK_A_COLUMN = 10
-_WORTH_A_VERSION = 0.85
-"""Complete rows get their own code if it has no more than this share of the units."""
-
-
-class Version:
-    """The code for a block: of any rows, or of rows in which no leaf is NaN."""
-
-    def __init__(self, subgraph: Subgraph) -> None:
-        module = Module(subgraph)
-        self._keep = library, _ = Library(*module.functions), module.arrays
-        self.address = library.address
-        self.scratch_bytes = module.scratch_bytes
-
-    def scratch(self) -> Column:
-        return _scratch(self.scratch_bytes)
 
 
 class Kernel:
-    """Each version is compiled when a block first wants it. Any thread may call."""
+    """It has two versions: for any rows, and for rows in which no leaf is NaN.
 
-    def __init__(self, subgraph: Subgraph, work: float) -> None:
-        self._subgraph, self._work = subgraph, work
-        self._versions: dict[int, Version] = {}
+    Each is compiled when a block first wants it. Any thread may call.
+    """
+
+    def __init__(self, subgraph: Subgraph, work: float, is_reused: bool) -> None:
+        self._subgraph, self._work, self._is_reused = subgraph, work, is_reused
+        self._versions: dict[int, Code] = {}
         self._lock = threading.RLock()
 
     @collector_paused()
-    def version(self, wanted: int = WANTS_GAPS) -> Version:
+    def version(self, wanted: int = WANTS_GAPS) -> Code:
         with self._lock:
             if wanted not in self._versions:
-                general = simplify(self._subgraph)
                 if wanted == WANTS_GAPS:
-                    self._versions[wanted] = Version(general)
+                    self._versions[wanted] = Code(simplify(self._subgraph))
+                elif self._is_reused:
+                    self._versions[wanted] = Code(simplify(self._subgraph, self._subgraph.leaves))
                 else:
-                    complete = simplify(self._subgraph, self._subgraph.leaves)
-                    is_shorter = len(complete.units()) < len(general.units()) * _WORTH_A_VERSION
-                    self._versions[wanted] = Version(complete) if is_shorter else self.version()
+                    self._versions[wanted] = self.version()
             return self._versions[wanted]
 
     def one(self, leaves: Sequence[float]) -> list[float]:
@@ -121,7 +108,7 @@ class Kernel:
         least = (len(self._subgraph.leaves) + len(self._subgraph.roots)) * NUMBER_SLOT
         while True:
             versions = [self._versions.get(each) for each in (WANTS_COMPLETE, WANTS_GAPS)]
-            scratch = _scratch(max(each.scratch_bytes if each else least for each in versions))
+            scratch = aligned(max(each.scratch_bytes if each else least for each in versions))
             addresses = (each and each.address for each in versions)
             outcome = driver()(descriptors, *counts, *addresses, _address(scratch))
             if outcome == DONE:
@@ -129,12 +116,6 @@ class Kernel:
             if outcome > DONE:
                 raise Refused(outcome - 1)
             self.version(outcome)
-
-
-def _scratch(size: int) -> Column:
-    """Memory that starts on a cache line."""
-    memory = np.empty(size + 64, np.uint8)
-    return memory[-_address(memory) % 64 :]
 
 
 def _address(array: Column | None) -> int:

@@ -18,8 +18,8 @@ from rulelang.backends.llvm.jit import (
     compiled_once,
     double,
 )
-from rulelang.backends.llvm.kernel import Version
 from rulelang.backends.llvm.readers import spread
+from rulelang.backends.llvm.stages import Code
 
 _HEADER, _INPUT, _OUTPUT = struct.Struct("=qQQqq"), struct.Struct("=QQdd"), struct.Struct("=QQq")
 _FAST_CALL = 0x80
@@ -42,7 +42,7 @@ class Output(NamedTuple):
 
 
 def case_function(
-    version: Version, inputs: Sequence[Input], outputs: Sequence[Output]
+    version: Code, inputs: Sequence[Input], outputs: Sequence[Output]
 ) -> Callable[[object, bool], dict[str, Any] | None]:
     """A built-in function of a case, and of whether keys that are no inputs may be ignored.
 

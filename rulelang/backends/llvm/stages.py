@@ -1,39 +1,71 @@
-"""Writes a graph as LLVM IR: a function for each stage, and `@block`, which calls them in turn."""
+"""Compiles a graph: a function for each stage, and one that calls them in turn for a block."""
 
-from rulelang.backends.llvm.jit import BITS, INTEGERS, LANES, NUMBER_SLOT, NUMBERS, Function
+from collections.abc import Sequence
+
+import numpy as np
+
+from rulelang.backends.llvm.jit import (
+    BITS,
+    INTEGERS,
+    LANES,
+    NUMBER_SLOT,
+    NUMBERS,
+    Function,
+    Library,
+)
 from rulelang.backends.llvm.lanes import Lanes, Shared, constant_mask, gate
 from rulelang.backends.llvm.schedule import Stage, schedule
+from rulelang.base.arrays import Column
 from rulelang.ir.operations import Op
 from rulelang.ir.units import Subgraph, Unit
 from rulelang.passes.expand import in_pairs
 
+_PARAMETERS = "(ptr %scratch, i64 %vectors)"
+_STAGES_A_MODULE = 8
 _SLICE_BYTES = 32
 _SLICE = f"<{_SLICE_BYTES // 8} x i64>"
 _WEIGHTS = f"<{', '.join(f'i64 {1 << lane}' for lane in range(LANES))}>"
 
 
-class Module(Shared):
+class Code:
+    """A compiled function of the scratch memory and of the count of vectors in a block."""
+
     def __init__(self, subgraph: Subgraph) -> None:
-        super().__init__()
         subgraph = in_pairs(subgraph)
         stages, self._slots, self.scratch_bytes = schedule(subgraph)
         self._unwritten: dict[Unit, list[int]] = {}
         for place, root in enumerate(subgraph.roots, len(subgraph.leaves)):
             self._unwritten.setdefault(root, []).append(place * NUMBER_SLOT)
-        block = Function("void @block(ptr %scratch, i64 %vectors)")
+        self._kept: list[object] = []
+        self.address = 0
+        # LLVM's form of a graph is many times its size, so only a part is held at a time.
+        for start in range(0, len(stages), _STAGES_A_MODULE):
+            self._compile(stages[start : start + _STAGES_A_MODULE], stages[-1])
+        del self._slots
+
+    def scratch(self) -> Column:
+        return aligned(self.scratch_bytes)
+
+    def _compile(self, stages: Sequence[Stage], last: Stage) -> None:
+        """Compile these stages as a function that first calls the one for the stages before."""
+        shared, block = Shared(), Function(f"void @block{_PARAMETERS}")
+        if self.address:
+            block.do(f"call void inttoptr (i64 {self.address} to ptr){_PARAMETERS}")
         for position, stage in enumerate(stages):
             # LLVM would spend ten times as long on pure logic, looking in vain for a shorter form.
             attributes = "noinline optnone" * stage.is_sliced
-            f = Function(f"internal void @stage{position}(ptr %scratch, i64 %vectors)", attributes)
+            f = Function(f"internal void @stage{position}{_PARAMETERS}", attributes)
             if stage.is_sliced:
                 self._sliced(f, stage)
             else:
-                self._in_lanes(f, stage, is_last=position == len(stages) - 1)
+                self._in_lanes(f, stage, shared, is_last=stage is last)
             f.give()
-            self.functions.append(f)
-            block.do(f"call void @stage{position}(ptr %scratch, i64 %vectors)")
+            shared.functions.append(f)
+            block.do(f"call void @stage{position}{_PARAMETERS}")
         block.give()
-        self.functions.append(block)
+        library = Library(*shared.functions, block)
+        self._kept += library, shared.arrays
+        self.address = library.address
 
     def _sliced(self, f: Function, stage: Stage) -> None:
         # Seen as a constant, this would send LLVM back to its slow way of choosing instructions.
@@ -51,7 +83,7 @@ class Module(Shared):
                 if unit in self._slots:
                     f.store(_SLICE, values[unit], f.at(base, self._slots[unit]))
 
-    def _in_lanes(self, f: Function, stage: Stage, is_last: bool) -> None:
+    def _in_lanes(self, f: Function, stage: Stage, shared: Shared, is_last: bool) -> None:
         with f.loop("%vectors") as vector:
             bytes_ = f.at("%scratch", vector)
             numbers = f.at("%scratch", f(f"mul i64 {vector}, {LANES * 8}"))
@@ -68,7 +100,7 @@ class Module(Shared):
                 for slot in self._unwritten.pop(root, ()):
                     f.store(NUMBERS, lanes.as_number(root), f.at(numbers, slot))
 
-            lanes = Lanes(self, f, fetch)
+            lanes = Lanes(shared, f, fetch)
             kept = {unit for unit in stage.units if unit in self._slots or unit in self._unwritten}
             for unit in lanes.compute(stage.units, kept):
                 value = lanes.value(unit)
@@ -79,6 +111,12 @@ class Module(Shared):
                 write(unit)
             for root in list(self._unwritten) if is_last else ():
                 write(root)
+
+
+def aligned(size: int) -> Column:
+    """Memory that starts on a cache line."""
+    memory = np.empty(size + 64, np.uint8)
+    return memory[-memory.ctypes.data % 64 :]
 
 
 def _packed(f: Function, mask: str) -> str:

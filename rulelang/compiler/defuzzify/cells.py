@@ -29,6 +29,7 @@ from rulelang.values import Range
 _INNER = [math.sqrt(5 / 11 + sign * 2 / 11 * math.sqrt(5 / 3)) for sign in (1, -1)]
 _ROOTS = [-1.0, -_INNER[0], -_INNER[1], 0.0, _INNER[1], _INNER[0], 1.0]
 _NODES = [(root + 1) / 2 for root in _ROOTS]
+_MOST_COMPARED = 40
 _FAINTEST = 1e-280
 _SHOULDERS = 0.5, 1e-3, 1e-10
 """A curve has edges at these shares of its peak, so that no cell can step over a narrow one."""
@@ -98,9 +99,6 @@ class Outline:
             and self._implication in (*CLASSIC_IMPLICATIONS, "bounded_difference")
             and self.aggregation in ("max", "sum", "bounded_sum")
         )
-        self._is_analytic = all(shape.analytic for shape in shapes.values()) and (
-            "hamacher" not in self._implication + self.aggregation
-        )
         self._nudge = graph.maximum(abs(self.low), abs(self.high)) * 4e-16
         self._edges = [*self._corners(), *self._clips()]
         error = (
@@ -147,7 +145,10 @@ class Outline:
             mean = _dot(_WEIGHTS, heights)
             moment = _dot(map(float.__mul__, _WEIGHTS, _NODES), heights)
         allowed = graph.maximum(self._least_area / graph.maximum(width, 1e-300), mean) * self._error
-        doubt, share = graph.zero if self.is_polygon else self._doubt(heights), graph.one
+        doubt, share = (
+            graph.zero if self.is_polygon else self._doubt(heights, implied[len(inner) // 2 + 1]),
+            graph.one,
+        )
         if self.aggregation in ("max", "bounded_sum") and len(self._sets) > 1:
             capped = ([-graph.sum(each), graph.unit(-1.0)] for each in implied)
             rivals = implied if self.aggregation == "max" else list(capped)
@@ -169,6 +170,11 @@ class Outline:
         is_taken = ~is_cut & ~is_halved
         grows = is_taken & cell.is_easy & (step < cell.width * 2.0)
         step = graph.where(is_halved, cell.width * 0.5, graph.where(grows, step * 2.0, step))
+        if not self.is_polygon:
+            # A chord can creep up on a curve for ever, unless its far end is made to move too.
+            is_creeping = is_cut & (abs(share - 0.5) > 0.4)
+            narrower = graph.maximum(_least(graph, step, cell.width * 2.0) * 0.7, least)
+            step = graph.where(is_creeping, narrower, step)
         return is_taken, Place(
             graph.where(is_taken, cell.right, left), step, graph.where(is_cut, shorter, self.high)
         )
@@ -181,7 +187,7 @@ class Outline:
             for shape, strength in self._sets
         ]
 
-    def _doubt(self, heights: list[Unit]) -> Unit:
+    def _doubt(self, heights: list[Unit], middle: list[Unit]) -> Unit:
         """How far out the mean may be, from the last terms of the heights' Legendre series."""
 
         def size(*degrees: int) -> Unit:
@@ -189,12 +195,16 @@ class Outline:
             terms = ([(2 * k + 1) * w * _legendre(k, x) for w, x in pairs] for k in degrees)
             return self.graph.sum(abs(_dot(each, heights)) for each in terms)
 
-        last = size(5, 6)
-        if not self._is_analytic:
-            return last * 0.1
+        graph, last = self.graph, size(5, 6)
+        least = reduce(graph.maximum, middle) if self.aggregation == "max" else 0.0
+        is_wild = graph.any(
+            (height >= least) & (height > 0.0)
+            for (shape, _), height in zip(self._sets, middle, strict=True)
+            if not shape.analytic
+        ) | ("hamacher" in self._implication + self.aggregation)
         # The terms of a smooth curve fall steadily, and the nodes are exact up to the eleventh.
-        fall = _least(self.graph, last / size(3, 4), self.graph.one)
-        return last * fall * fall
+        fall = _least(graph, last / size(3, 4), graph.one)
+        return last * graph.where(is_wild, 0.1, fall * fall)
 
     def _change_of_lead(self, rivals: list[list[Unit]], allowed: Unit) -> tuple[Unit, Unit]:
         """The share of a cell at which its first leader is passed, or 1; and how far another may
@@ -258,22 +268,32 @@ class Outline:
         return self._imply(strength, level), width
 
     def _corners(self) -> list[Unit]:
-        """The edges that no strength moves. Each counts only while one of its sets fires."""
-        graph, owners = self.graph, defaultdict[Unit, list[Unit]](list)
-        for shape, strength in self._sets:
+        """The edges that no strength moves. Each counts only while one of its sets can show."""
+        graph, owners = self.graph, defaultdict[Unit, list[int]](list)
+        for position, (shape, _) in enumerate(self._sets):
             for x in shape.landmarks():
-                owners[graph.unit(x)].append(strength)
+                owners[graph.unit(x)].append(position)
         for share in _SHOULDERS:
-            for shape, strength in self._sets:
+            for position, (shape, _) in enumerate(self._sets):
                 if not shape.straight:
                     level = graph.unit(shape.peak(graph, self.low, self.high)) * share
                     for x in (graph.unit(x) for cut in shape.cut(graph, level) for x in cut):
-                        owners[_nearby(x, shape, owners)].append(strength)
+                        owners[_nearby(x, shape, owners)].append(position)
         return [
-            graph.where(graph.any(each > 0.0 for each in strengths), x, self.high)
-            for x, strengths in owners.items()
+            graph.where(self._shows(x, positions), x, self.high)
+            for x, positions in owners.items()
             if (x <= self.low) is not graph.true and (x >= self.high) is not graph.true
         ]
+
+    def _shows(self, x: Unit, positions: Sequence[int]) -> Unit:
+        """Whether any of these sets fires, and is not hidden under another at x."""
+        fires = self.graph.any(self._sets[each][1] > 0.0 for each in positions)
+        is_cheap = x.kind is Op.CONSTANT and len(self._sets) <= _MOST_COMPARED
+        if self.is_polygon or self.aggregation != "max" or not is_cheap:
+            return fires
+        implied = self._implied(x)
+        own = reduce(self.graph.maximum, (implied[each] for each in positions))
+        return fires & (own >= reduce(self.graph.maximum, implied) * 0.9)
 
     def _clips(self) -> list[Unit]:
         if self._implication not in ("min", "bounded_difference"):
