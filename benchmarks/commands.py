@@ -25,8 +25,8 @@ def job(*command):
 
 
 def start_up():
-    heading("Start-up", "command", "ours", "importing lark, numpy, pydantic, click", "ratio")
-    bare = job(sys.executable, "-c", "import lark, numpy, pydantic, click")
+    heading("Start-up", "command", "ours", "importing lark, numpy, click", "ratio")
+    bare = job(sys.executable, "-c", "import lark, numpy, click")
     for name, fact in (("refunds", "days=3"), ("fan", "temperature=24"), ("pump", "hours=9")):
         ours, theirs = fastest(
             job(*RULELANG, "run", EXAMPLES / f"{name}.rules", "--set", fact), bare, rounds=9

@@ -57,16 +57,38 @@ class Result:
         return Result, (self.rules, self.case, self._values)
 
     def status(self, name: str) -> Status:
+        """Whether a variable was decided, and if not, why.
+
+        Args:
+            name: A variable.
+
+        Returns:
+            A `Status`, which equals "decided", "unknown", "no rule" or "conflict".
+        """
         if self._values.get(name) is not None:
             return Status.DECIDED
         return STATUSES[int(self._all_ports[self.rules.circuit.port(name).status])]
 
     def probabilities(self, name: str) -> dict[Value, float]:
-        """The belief in each value; empty in a conflict, or under an undecided override."""
+        """The beliefs of a probabilistic variable.
+
+        Args:
+            name: A variable.
+
+        Returns:
+            The probability of each value; empty in a conflict, or under an undecided override.
+        """
         return read_beliefs(self.rules.circuit.beliefs(name), self._all_ports)
 
     def missing(self, name: str) -> list[str]:
-        """The unknown inputs that matter to a variable, in the order of their declarations."""
+        """The unknown inputs that can still change a variable.
+
+        Args:
+            name: A variable.
+
+        Returns:
+            Their names, in the order of their declarations.
+        """
         circuit = self.rules.circuit
         is_complete = len(self.case) == len(circuit.inputs) and None not in self.case.values()
         if is_complete and name in circuit.ports:
@@ -74,31 +96,67 @@ class Result:
         return self.evaluation.mattering(name, self.evaluation.unknown)
 
     def next_question(self, name: str) -> str | None:
-        """The input with the best progress for its cost; None when no unasked input matters."""
+        """The input that is best asked next, by its progress for its cost.
+
+        Args:
+            name: The variable that is to be decided.
+
+        Returns:
+            The input's name; None when no unasked input matters.
+        """
         from rulelang.runtime.questions import next_question
 
         return next_question(self.evaluation, self.rules.engine, name)
 
     def describe(self, name: str) -> str:
-        """One line: the value, or why there is none."""
+        """A variable's result in one line.
+
+        Args:
+            name: A variable.
+
+        Returns:
+            Its value, or why it has none.
+        """
         return self.evaluation.describe(name)
 
     def explain(self, name: str, full: bool = False) -> "Explanation":
-        """What decided a variable, as text that also has the tree. `full` leaves nothing out."""
+        """What decided a variable.
+
+        Args:
+            name: A variable.
+            full: Whether to leave nothing out.
+
+        Returns:
+            Text, whose `to_dict()` is the tree.
+        """
         from rulelang.explain import how
 
         return how(self.evaluation, name, full)
 
     def why_not(self, name: str, value: object, full: bool = False) -> "Explanation":
-        """What kept each rule for that value from deciding."""
+        """What kept each rule for a value from deciding.
+
+        Args:
+            name: A variable.
+            value: The value that was expected.
+            full: Whether to leave nothing out.
+
+        Returns:
+            Text, whose `to_dict()` is the tree.
+        """
         from rulelang.explain import why_not
 
         return why_not(self.evaluation, name, value, full)
 
     def to_dict(self, names: Sequence[str] | None = None) -> dict[str, dict[str, Any]]:
-        """`values`, `status`, `probabilities` and `missing`, each by variable, as for JSON.
+        """The result as `run --json` prints it.
 
-        `causes` follows if more than a missing input leaves a variable unknown.
+        Args:
+            names: The variables to give; by default all that are concluded.
+
+        Returns:
+            `values`, `status`, `probabilities` and `missing`, each by variable, and then `causes`
+            if more than a missing input leaves one unknown.
         """
         variables = self.rules.program.variables
         if names is None:

@@ -89,7 +89,16 @@ class RuleBase(Model):
         return Result(self, checked, runner.results(checked))
 
     def compile(self, network: str | None = None, temperature: float | None = None) -> "Network":
-        """The network that runs tables; see `with_network` for the options."""
+        """The network that runs tables. It makes its machine code when that first pays.
+
+        Args:
+            network: How probabilistic rules run: "evidence", "hypothesis" or "uncertainty". Under
+                the last two, a variable that does not settle has the status `conflict`.
+            temperature: How soft the decisions of the last two are.
+
+        Returns:
+            An object with `run`, `status` and `probabilities`.
+        """
         from rulelang.runtime.network import Network
 
         rules = self.with_network(network, temperature)
@@ -102,9 +111,15 @@ class RuleBase(Model):
         *,
         values_only: bool = False,
     ) -> bytes:
-        """The network as an ONNX model, which is also written to `path` if there is one.
+        """Write the rules as an ONNX model.
 
-        It gives the `reported` variables or the `goals`, with their statuses and probabilities.
+        Args:
+            path: A file to write it to as well.
+            goals: The variables to give; by default the outputs and the concluded inputs.
+            values_only: Whether to leave out the statuses and probabilities.
+
+        Returns:
+            The model's bytes.
         """
         from rulelang.runtime.export import onnx_bytes
 
@@ -123,11 +138,20 @@ class RuleBase(Model):
         missing: Collection[str] = (),
         values_only: bool = False,
     ) -> str:
-        """One `SELECT` that adds the results and an `error` column to the columns of `table`.
+        """Write the rules as one `SELECT`.
 
-        `dialect` is duckdb, postgres, sqlite, spark, bigquery or snowflake. The results are the
-        `reported` variables or the `goals`, with statuses and probabilities unless `values_only`.
-        The `missing` inputs have no column. Raises RulelangError for what SQL cannot say.
+        Args:
+            table: The name of the table to select from.
+            dialect: duckdb, postgres, sqlite, spark, bigquery or snowflake.
+            goals: The variables to give; by default the outputs and the concluded inputs.
+            missing: The inputs that have no column on purpose.
+            values_only: Whether to leave out the statuses and probabilities.
+
+        Returns:
+            A query that adds the results and an `error` column to the table's columns.
+
+        Raises:
+            RulelangError: SQL cannot say some part of the rules.
         """
         from rulelang.backends.sql.query import write_query
         from rulelang.runtime.sql_ports import describe
@@ -144,9 +168,15 @@ class RuleBase(Model):
         return json_schema(self.inputs)
 
     def with_network(self, network: str | None, temperature: float | None = None) -> "RuleBase":
-        """The same rules, with probabilistic ones run by "evidence", "hypothesis" or "uncertainty".
+        """The same rules under another network.
 
-        Under the last two, a variable that does not settle has the status `conflict`.
+        Args:
+            network: How probabilistic rules run: "evidence", "hypothesis" or "uncertainty". Under
+                the last two, a variable that does not settle has the status `conflict`.
+            temperature: How soft the decisions of the last two are.
+
+        Returns:
+            A rule base; this one if nothing changes.
         """
         if network is None:
             network = self.network
@@ -176,7 +206,18 @@ def _shown(variables: Mapping[str, Variable]) -> Mapping[str, Variable]:
 
 
 def load(path: str | os.PathLike[str]) -> RuleBase:
-    """Read and check a rule file. Raises RuleError, with every mistake, or FileError."""
+    """Read and check a rule file.
+
+    Args:
+        path: The file.
+
+    Returns:
+        The rule base.
+
+    Raises:
+        RuleError: It has mistakes, which `.diagnostics` lists.
+        FileError: It cannot be read.
+    """
     path = Path(path)
     if path.suffix.lower() in (".fcl", ".fis", ".fll"):
         command = f"rulelang convert {path.name} -o {path.stem}.rules"
@@ -189,7 +230,19 @@ def load(path: str | os.PathLike[str]) -> RuleBase:
 def loads(
     text: str, folder: str | os.PathLike[str] | None = None, name: str = "<text>"
 ) -> RuleBase:
-    """Check rule text. `use` looks in `folder`, by default the current one."""
+    """Check rule text.
+
+    Args:
+        text: The rules.
+        folder: Where `use` looks; by default the current folder.
+        name: What diagnostics call the text.
+
+    Returns:
+        The rule base.
+
+    Raises:
+        RuleError: It has mistakes, which `.diagnostics` lists.
+    """
     if len(text) > limits.FILE_CHARACTERS:
         raise RulelangError(f"the text is longer than {limits.FILE_CHARACTERS:,} characters")
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
@@ -199,10 +252,15 @@ def loads(
 
 
 def dumps(rules: RuleBase, folder: str | os.PathLike[str] | None = None) -> str:
-    """Canonical text, with its comments.
+    """Print a rule base.
 
-    A `use` of a file beside the original is written as seen from `folder`; without one, in full,
-    so that the text means the same wherever it is loaded.
+    Args:
+        rules: The rule base.
+        folder: Where the text will be kept, from which the paths in `use` are then written. Without
+            one they are written in full, so that the text means the same anywhere.
+
+    Returns:
+        Canonical text, with its comments.
     """
     from rulelang.syntax.printer import print_file
 

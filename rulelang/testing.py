@@ -52,16 +52,29 @@ class Trial(NamedTuple):
 
 
 def run_tests(rules: RuleBase) -> list[Verdict]:
-    """The file's own `test` statements."""
+    """Run a file's own `test` statements.
+
+    Args:
+        rules: The rule base.
+
+    Returns:
+        For each, whether it passed.
+    """
     return [verdict for verdict, _ in _judged(rules)]
 
 
 def run_suite(
     rules: RuleBase, tables: Iterable[str | os.PathLike[str]] = (), tolerance: float = 0.0
 ) -> list[Trial]:
-    """The `test` statements and each row of the tables, with the reason for each failure.
+    """Run the `test` statements, and each row of some tables of cases.
 
-    A number in a table may miss its result by `tolerance`.
+    Args:
+        rules: The rule base.
+        tables: Their paths.
+        tolerance: How far a number in a table may miss its result.
+
+    Returns:
+        A trial for each, with the reason if it failed.
     """
     from rulelang.syntax.words import words_at
 
@@ -85,7 +98,15 @@ def tables_beside(file: str | os.PathLike[str]) -> list[Path]:
 
 
 def coverage(rules: RuleBase, trials: Iterable[Trial]) -> dict[Rule, bool]:
-    """For each branch in the file itself: whether it held in some test, and was not overruled."""
+    """Find which rules the tests fire.
+
+    Args:
+        rules: The rule base.
+        trials: What `run_suite` gave.
+
+    Returns:
+        For each branch in the file itself, whether it held in some test and was not overruled.
+    """
     side = rules.circuit.side
     written = {
         branch.span for each in rules.file.statements for branch in getattr(each, "branches", ())
@@ -107,7 +128,14 @@ def coverage(rules: RuleBase, trials: Iterable[Trial]) -> dict[Rule, bool]:
 
 
 def junit_xml(suites: Mapping[str, Sequence[Trial] | RulelangError]) -> str:
-    """A suite for each file; a file that could not be run is a suite of one error."""
+    """Write trials as JUnit XML.
+
+    Args:
+        suites: For each file, its trials, or the error that kept it from running.
+
+    Returns:
+        The document.
+    """
     from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
     def clean(text: object) -> str:

@@ -32,10 +32,17 @@ _NEARLY_LARGEST = 0.98
 def diff(
     old: RuleBase, new: RuleBase, seconds: float = SECONDS, seed: int = 0, complete: bool = False
 ) -> list[Change]:
-    """The changed declarations, and each kind of change in each result. An empty list is a proof.
+    """Compare the behaviour of two versions.
 
-    A result that could not be compared within `seconds` has an entry whose `verdict` says so.
-    With `complete`, cases that lack an input that the rules need are left out.
+    Args:
+        old: The version before.
+        new: The version after.
+        seconds: The time for reasoning. A result that takes longer has an entry that says so.
+        seed: For the search for the largest difference.
+        complete: Whether to leave out the cases that lack an input.
+
+    Returns:
+        The changed declarations, and each kind of change in each result. An empty list is a proof.
     """
     changes = list(declared_changes(old, new))
     names = shared_results(old, new)

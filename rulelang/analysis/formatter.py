@@ -17,7 +17,19 @@ from rulelang.syntax.printer import print_file
 def format_text(
     text: str, folder: str | os.PathLike[str] | None = None, name: str = "<text>"
 ) -> str:
-    """The text in the canonical layout. Raises RuleError if it has mistakes."""
+    """Put rule text in the canonical layout.
+
+    Args:
+        text: The rules.
+        folder: Where `use` looks; by default the current folder.
+        name: What diagnostics call the text.
+
+    Returns:
+        The new text.
+
+    Raises:
+        RuleError: It has mistakes, which `.diagnostics` lists.
+    """
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     file, program = check(Source(name, text), None, Path(folder or ""))
     # With spaces, a word such as low-risk would lose its warning and look meant as arithmetic.
@@ -36,7 +48,18 @@ def format_text(
 
 
 def format_file(path: str | os.PathLike[str], write: bool = True) -> bool:
-    """Whether the file was out of layout. It keeps its encoding and its line ends."""
+    """Put a rule file in the canonical layout. It keeps its encoding and its line ends.
+
+    Args:
+        path: The file.
+        write: Whether to rewrite it, and not just to look.
+
+    Returns:
+        Whether it was out of layout.
+
+    Raises:
+        RuleError: It has mistakes, which `.diagnostics` lists.
+    """
     path = Path(path)
     text = read_text(path, limits.FILE_CHARACTERS)
     printed = format_text(text, path.parent, str(path))

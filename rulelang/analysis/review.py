@@ -39,10 +39,15 @@ _QUESTIONS = {
 
 @collector_paused()
 def review(rules: RuleBase, seconds: float = SECONDS) -> list[Diagnostic]:
-    """The warnings that reasoning adds to `rules.warnings`, each gap and conflict with a witness.
+    """Look for gaps, conflicts, and rules that are dead or redundant.
 
-    What was not settled within `seconds` is one more warning, `could-not-tell`. So an empty list
-    is a proof.
+    Args:
+        rules: The rule base.
+        seconds: The time for reasoning. What takes longer is one more warning, `could-not-tell`.
+
+    Returns:
+        The warnings beyond `rules.warnings`, each gap and conflict with a witness. An empty list is
+        a proof.
     """
     found = _Review(rules, Budget(seconds)).diagnostics()
     return sorted(found, key=lambda each: (each.file, each.span.start))

@@ -18,7 +18,16 @@ _MOST_LINKS = 20
 
 
 def load_revision(revision: str, path: str, repository: str | Path = ".") -> RuleBase:
-    """`path` is as git reads it: from the repository's top, or from here if it starts with ./"""
+    """Load a rule file, and those that it uses, as they were in a git commit.
+
+    Args:
+        revision: Anything that names a commit.
+        path: From the repository's top, or from here if it starts with `./`.
+        repository: A folder of the repository.
+
+    Returns:
+        The rule base.
+    """
     git = _Git(revision, repository)
     here = git.run("rev-parse", "--show-prefix").decode().rstrip("\n")
     relative = posixpath.normpath(here + path)

@@ -104,7 +104,18 @@ class _Run:
 def diff_table(
     old: RuleBase, new: RuleBase, table: Any, missing: Collection[str] = (), most: int | None = None
 ) -> TableDiff:
-    """Run a path or a table through both versions. `listed` has at most `most` changes."""
+    """Run a table through two versions.
+
+    Args:
+        old: The version before.
+        new: The version after.
+        table: A path or a table.
+        missing: The inputs that have no column on purpose.
+        most: How many changes to list.
+
+    Returns:
+        The count of the rows that change, and the first of them.
+    """
     inputs = [*old.inputs, *new.inputs]
     for name in set(missing).difference(inputs):
         raise CaseError(f"'{name}' is not an input; {suggestion(name, inputs, 'remove it')}")

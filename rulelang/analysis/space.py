@@ -113,7 +113,7 @@ def usual_case(program: Program) -> dict[str, Value]:
 
 def rounder(number: float) -> Iterator[float]:
     """Numbers near this one, from one digit up to its own; fractions come after whole numbers."""
-    if number == 0:
+    if not 0 < abs(number) < 1e308:  # Nearer to the greatest float, rounding could overflow.
         return
     seen = set()
     top = max(0, math.floor(math.log10(abs(number))))

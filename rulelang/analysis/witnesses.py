@@ -1,4 +1,10 @@
-"""Answers "can this bit be set?" with a case that was run, a proof, or "could not tell"."""
+"""Answers "can this bit be set?" with a case that was run, a proof, or "could not tell".
+
+The cheapest method goes first. Seeded samples find most cases that exist. One case from each cell
+between the thresholds settles a decision table. The solver takes the rest. A case that is found is
+then moved toward usual and round values for as long as it still sets the bit, so that a gap between
+`age < 18` and `age > 18` is shown as `age = 18`, with every other input as usual.
+"""
 
 import math
 import shlex

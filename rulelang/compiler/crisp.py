@@ -1,4 +1,11 @@
-"""Crisp variables: priorities, defaults, conflicts and sums."""
+"""Lowers crisp variables: priorities, defaults, conflicts and sums.
+
+Each rule claims a value. A value is decided when a claim for it is true, and every rival claim of
+the same or a higher priority is false:
+
+    if age < 18 then offer := none priority=1       none:  age < 18 is true
+    if income > 9000 then offer := large            large: income > 9000 is true, age < 18 is false
+"""
 
 import math
 from collections import defaultdict

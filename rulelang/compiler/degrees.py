@@ -1,4 +1,11 @@
-"""Lowers graded conditions, under the operators of the variable that they conclude."""
+"""Lowers graded conditions, under the operators of the variable that they conclude.
+
+A condition becomes a degree, and a bit that says whether the degree is known. An unknown part
+counts as 0 in the degree, and leaves it unknown unless another part settles it:
+
+    t is hot and h is damp      degree: min(hot(t), damp(h))
+                                known:  t and h are known, or one that is known has the degree 0
+"""
 
 from collections.abc import Sequence
 from functools import reduce

@@ -1,4 +1,11 @@
-"""Probabilistic variables: weights of evidence on top of the priors, and their softmax."""
+"""Lowers probabilistic variables: weights of evidence (Good, 1950) on top of the priors.
+
+Each true condition adds to a value's log-odds, and the beliefs are the softmax of the scores:
+
+    prior flu p=0.2                 odds 1/4
+    if fever then flu p=0.6         × 6, which is (0.6 / 0.4) / (1/4)
+    if aches then flu p=0.5         × 4, so that with both the odds are 6 and the belief is 6/7
+"""
 
 import math
 from collections.abc import Iterable, Sequence

@@ -1,4 +1,12 @@
-"""Lowers numbers and crisp conditions. Kleene's logic lives here, as two bits for each truth."""
+"""Lowers numbers and crisp conditions, in Kleene's three-valued logic (1952).
+
+A condition is two bits, "is true" and "is false", and is undecided while neither is set. Every
+comparison with NaN is false, so an unknown number needs no test of its own:
+
+    x < 5            true: x < 5               false: 5 <= x
+    a and b          true: both are true       false: either is false
+    not a            true: a is false          false: a is true
+"""
 
 import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence

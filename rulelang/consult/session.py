@@ -57,6 +57,7 @@ class Session:
                 break
 
     def run(self, answers: Mapping[str, Value | None]) -> Result:
+        """The result of these answers. Those that no longer fit the rules are left out."""
         case = {}
         for name, answer in answers.items():
             # A goal never sees its own answer; nor do rules see one that no longer fits them.
@@ -88,21 +89,25 @@ class Session:
         return read | {name: None if value is None else str(value) for name, value in early.items()}
 
     def give(self, facts: Mapping[str, object], replacing: bool = False) -> None:
+        """Record `facts` as answers, beside the others or `replacing` them. Raises CaseError."""
         self._become(({} if replacing else self.answers) | self.checked(facts))
 
     def forget(self, name: str) -> None:
+        """Take back the answer to the input `name`, so that it may be asked again."""
         if name not in self.answers:
             raise CaseError(f"'{name}' has not been answered")
         self._become({key: value for key, value in self.answers.items() if key != name})
 
     def add_statement(self, statement: str) -> list[str]:
+        """Add a `statement` to the rules, and give what there is to remark on."""
         typed = list(self.draft.typed)
-        doubts = self.draft.add(statement)
+        warnings = self.draft.add(statement)
         self._history.append((self.answers, typed))
         self.refresh_or_set_aside()
-        return list(map(str, doubts))
+        return list(map(str, warnings))
 
     def choose_goal(self, name: str) -> None:
+        """Ask from now on about the variable `name`."""
         self.rules.circuit.port(name)
         self._goal = name
         self.refresh_or_set_aside()

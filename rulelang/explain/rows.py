@@ -14,7 +14,16 @@ from rulelang.values.spelling import DecimalMark
 def case_at(
     table: str | os.PathLike[str], row: int, inputs: Mapping[str, Variable]
 ) -> dict[str, Value | None]:
-    """Rows are counted from 1, after the header and without blank ones."""
+    """Read one row of a table file as a case.
+
+    Args:
+        table: The file.
+        row: Counted from 1, after the header and without blank rows.
+        inputs: A rule base's `inputs`.
+
+    Returns:
+        What `rules.run` takes.
+    """
     from rulelang.tables.reader import open_table
     from rulelang.tables.texts import cells_of
 

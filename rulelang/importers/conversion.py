@@ -32,10 +32,18 @@ def convert(
 ) -> Conversion:
     """Read an FLL, FIS or FCL file as rules that give the same results.
 
-    `dialect` names the tool whose meaning the file has, and `block` picks one of an FCL file's
-    function blocks. With `strict`, an input outside its range is an error and outputs have no
-    default, so that gaps show. Raises RuleError, with the line, for what is broken or cannot be
-    kept, and FileError.
+    Args:
+        path: The file.
+        dialect: The tool whose meaning the file has.
+        block: One of an FCL file's function blocks.
+        strict: Whether to refuse inputs outside their ranges and drop defaults, so that gaps show.
+        encoding: The file's, if it is not Unicode or Windows-1252.
+
+    Returns:
+        The rule text, its rule base, and notes on what could not be kept exactly.
+
+    Raises:
+        RuleError: Something is broken or cannot be said, on the line that it names.
     """
     source = Source(str(path), read_text(Path(path), limits.FILE_CHARACTERS, encoding))
     return convert_source(source, dialect, block, strict)

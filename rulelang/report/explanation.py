@@ -50,9 +50,16 @@ def explanation_page(
     full: bool = False,
     why_not: Mapping[str, object] | None = None,
 ) -> str:
-    """One HTML file, for a result or for several by title. The goals default to the outputs.
+    """Explain a case on one self-contained page.
 
-    `why_not` names values that variables were expected to have; it then takes the goals' place.
+    Args:
+        results: A result, or several by title to show side by side.
+        goals: The variables to explain; by default the outputs.
+        full: Whether to leave nothing out.
+        why_not: Values that variables were expected to have. These then take the goals' place.
+
+    Returns:
+        The HTML.
     """
     return render("explanation.html", **page_values(results, goals, full, why_not))
 

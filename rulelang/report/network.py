@@ -38,6 +38,14 @@ _WIDEST_SHRUNK = 2200
 
 
 def network_svg(rules: Model) -> str:
+    """Draw the inputs, the rules and what they conclude, in layers.
+
+    Args:
+        rules: The rule base.
+
+    Returns:
+        The SVG.
+    """
     picture = _Picture(rules.program)
     drawing, lanes = picture.drawing, _LANE * len(picture.feedback)
     drawing.arrange(MARGIN + lanes, MARGIN + lanes)

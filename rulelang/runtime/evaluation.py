@@ -45,11 +45,11 @@ class Evaluation:
 
     def mattering(self, name: str, relevance: Relevance) -> list[str]:
         port = self.circuit.port(name)
-        heard = relevance.inputs(port.value, port.status, *port.beliefs)
+        reaching = relevance.inputs(port.value, port.status, *port.beliefs)
         # A goal is inferred from the others; it is no answer to be told to give it.
         concluded = self.circuit.program.variables[name].concluded
-        heard = [each for each in heard if each != name or not concluded]
-        return [] if heard and self._is_final(name, relevance) else heard
+        reaching = [each for each in reaching if each != name or not concluded]
+        return [] if reaching and self._is_final(name, relevance) else reaching
 
     def _is_final(self, name: str, relevance: Relevance) -> bool:
         """A result stays as it is, unless it rests on a belief or on the lack of an open input."""

@@ -36,7 +36,20 @@ class Network:
         missing: Collection[str] = (),
         threads: int | None = None,
     ) -> Any:
-        """The outputs, or the `goals`, as the same kind of table. NaN or None is undecided."""
+        """Infer every row of a table.
+
+        Args:
+            table: A dict of columns, or a pandas, polars, Arrow or Dask table.
+            goals: The variables to give; by default the outputs.
+            missing: The inputs that have no column on purpose.
+            threads: The most threads to use; by default one for each core.
+
+        Returns:
+            The same kind of table, in which NaN or None is undecided.
+
+        Raises:
+            CaseError: A cell or a result does not fit its domain, or a column is lacking.
+        """
         circuit = self._engine.circuit
         names = (
             circuit.results if goals is None else [goals] if isinstance(goals, str) else list(goals)
@@ -54,7 +67,20 @@ class Network:
     def status(
         self, table: Any, name: str, *, missing: Collection[str] = (), threads: int | None = None
     ) -> Column:
-        """A `Status` for each row."""
+        """Find whether a variable is decided in each row.
+
+        Args:
+            table: A dict of columns, or a pandas, polars, Arrow or Dask table.
+            name: A variable.
+            missing: The inputs that have no column on purpose.
+            threads: The most threads to use; by default one for each core.
+
+        Returns:
+            An array of `Status`.
+
+        Raises:
+            CaseError: A cell or a result does not fit its domain, or a column is lacking.
+        """
         roots = [self._engine.circuit.port(name).status]
         if is_lazy(table):
             return self._lazily(table, roots, missing, threads, "status", name)  # type: ignore[no-any-return]
@@ -64,7 +90,20 @@ class Network:
     def probabilities(
         self, table: Any, name: str, *, missing: Collection[str] = (), threads: int | None = None
     ) -> dict[Value, Column]:
-        """Each value's probability in each row; NaN in a conflict or an undecided override."""
+        """Find a probabilistic variable's beliefs in each row.
+
+        Args:
+            table: A dict of columns, or a pandas, polars, Arrow or Dask table.
+            name: A variable.
+            missing: The inputs that have no column on purpose.
+            threads: The most threads to use; by default one for each core.
+
+        Returns:
+            An array for each value, with NaN in a conflict or under an undecided override.
+
+        Raises:
+            CaseError: A cell or a result does not fit its domain, or a column is lacking.
+        """
         beliefs = self._engine.circuit.beliefs(name)
         roots = list(beliefs.values())
         if is_lazy(table):

@@ -1,8 +1,18 @@
-"""Which open inputs can still change a unit: those that reach it past nothing that is settled.
+"""Finds which open inputs can still change a unit.
 
-An input is open while it has not been asked, or for `missing`, while it is unknown. A settled false
-closes an `and`, a settled zero a minimum, a settled condition one arm of a select, and an input
-that will stay unknown any arithmetic on it.
+An input is *open* while it has not been asked, or for `missing`, while it is unknown. A unit is
+*settled* if no open input reaches it. This is taint propagation: each unit gets a mask of the open
+inputs that reach its operands, unless a settled operand fixes its value. A false fixes an `and`, a
+zero a minimum, a condition the arm of a select, and an input that stays unknown any arithmetic.
+
+>>> graph = Graph()
+>>> age, income = graph.leaf("age"), graph.leaf("income")
+>>> eligible = (age >= 18.0) & (income > 9000.0)
+>>> for given in (16.0, 30.0):
+...     trace = Trace({age: given, income: math.nan})
+...     print(Relevance(trace, {"income": income}, SideTable()).inputs(eligible))
+[]
+['income']
 """
 
 import math
@@ -25,36 +35,36 @@ class Relevance:
         self._trace, self._side = trace, side
         self.names = list(open_inputs)
         # A bit for each open input; 0 is settled.
-        self._heard = {unit: 1 << i for i, unit in enumerate(open_inputs.values())}
+        self._masks = {unit: 1 << i for i, unit in enumerate(open_inputs.values())}
 
     def inputs(self, *units: Unit) -> list[str]:
-        """The open inputs that any of the units can hear."""
+        """The open inputs that can still change any of the units."""
         mask = self._mask(units) if self.names else 0
         return [self.names[found.start()] for found in re.finditer("1", f"{mask:b}"[::-1])]
 
     def _mask(self, roots: Sequence[Unit]) -> int:
-        heard = self._heard
-        units = [unit for unit in toposort(roots, heard) if unit not in heard]
+        masks = self._masks
+        units = [unit for unit in toposort(roots, masks) if unit not in masks]
         self._trace.evaluate(units)
         for unit in units:
             mask = 0
             for operand in unit.operands:
-                mask |= heard[operand]
-            heard[unit] = mask and self._past(unit, mask)
-        return reduce(or_, [heard[root] for root in roots], 0)
+                mask |= masks[operand]
+            masks[unit] = mask and self._past(unit, mask)
+        return reduce(or_, [masks[root] for root in roots], 0)
 
     def _past(self, unit: Unit, mask: int) -> int:
-        """How much of what its operands hear gets through a unit."""
-        heard, values, kind = self._heard, self._trace, unit.kind
+        """The part of its operands' mask that gets through a unit."""
+        masks, values, kind = self._masks, self._trace, unit.kind
         if kind is Op.LOOP:
             return self._past_loop(unit)
         if unit in self._side.settling and self._is_settled(unit):
             return 0
         if kind is Op.SELECT:
             condition, then, otherwise = unit.operands
-            if not heard[condition]:
-                return heard[then if values[condition] else otherwise]
-            agree = not heard[then] and not heard[otherwise] and values[then] == values[otherwise]
+            if not masks[condition]:
+                return masks[then if values[condition] else otherwise]
+            agree = not masks[then] and not masks[otherwise] and values[then] == values[otherwise]
             return 0 if agree else mask
         if kind in (Op.LESS, Op.LESS_EQUAL):
             (lowest, highest), (least, most) = map(self._bounds, unit.operands)
@@ -62,7 +72,7 @@ class Relevance:
                 return 0
         absorbing = _ABSORBING.get(kind) if unit.sort != "number" or kind is Op.WEIGH else None
         for operand in unit.operands:
-            if not heard[operand] and ((value := values[operand]) == absorbing or value != value):
+            if not masks[operand] and ((value := values[operand]) == absorbing or value != value):
                 return 0
         return mask
 
@@ -79,7 +89,7 @@ class Relevance:
 
     def _bounds(self, unit: Unit) -> tuple[float, float]:
         """Where a number must end up; enough to see that an `at least` is settled."""
-        if not self._heard[unit]:
+        if not self._masks[unit]:
             return self._trace[unit], self._trace[unit]
         if unit.kind is Op.SUM and all(each.kind is Op.SELECT for each in unit.operands):
             lows, highs = zip(*map(self._bounds, unit.operands), strict=True)
@@ -90,7 +100,7 @@ class Relevance:
         return -math.inf, math.inf
 
     def _past_loop(self, loop: Unit) -> int:
-        """A state is settled if nothing can move it from its start; the others hear as one."""
+        """A state is settled if nothing can move it from its start; the others share one mask."""
         body: Body = loop.payload
         values = Trace({each: self._trace[each] for each in body.captures})
         values.update(zip(body.states, self._trace[loop], strict=True))
@@ -99,17 +109,17 @@ class Relevance:
         stuck = {
             s
             for s, start in starts.items()
-            if not self._heard[start] and values[s] == self._trace[start]
+            if not self._masks[start] and values[s] == self._trace[start]
         }
         state_bit = 1 << len(self.names)
         for tries_left in reversed(range(_LOOP_TRIES)):
             inner = Relevance(values, {}, self._side)
             inner.names = [*self.names, "a state"]
-            inner._heard = {each: self._heard[each] for each in body.captures}
-            inner._heard |= {state: 0 if state in stuck else state_bit for state in body.states}
+            inner._masks = {each: self._masks[each] for each in body.captures}
+            inner._masks |= {state: 0 if state in stuck else state_bit for state in body.states}
             mask = inner._mask(body.following)
-            freed = {state for state in stuck if inner._heard[following[state]]}
+            freed = {state for state in stuck if inner._masks[following[state]]}
             if not freed:
                 break
             stuck = stuck - freed if tries_left > 1 else set()
-        return reduce(or_, [self._heard[start] for start in starts.values()], mask & ~state_bit)
+        return reduce(or_, [self._masks[start] for start in starts.values()], mask & ~state_bit)

@@ -40,7 +40,7 @@ class Answers(NamedTuple):
         if self.decoding is None:
             return self.numbers
         pandas, array = sys.modules["pandas"], self.to_arrow()
-        if self.decoding != [False, True] and pandas.get_option("future.infer_string"):
+        if self.decoding != [False, True] and not pandas.__version__.startswith(("1.", "2.")):
             return pandas.array(array, "str")
         return array.to_numpy(zero_copy_only=False)
 

@@ -25,11 +25,20 @@ def sample(
     proportions: Sequence[float] | Mapping[str, float] | None = None,
     seed: int = 0,
 ) -> dict[str, Column]:
-    """A column for each input and output, drawn from the fuzzy rules, in shuffled order.
+    """Draw a table from fuzzy rules, with a cluster of rows for each.
 
-    `proportions` sizes the clusters: a number for each, in the file's order, or by the rules'
-    labels, where those not named count 1. An input that a rule does not test is uniform. An output
-    that is not concluded as sets is inferred from the row's inputs.
+    An input that a rule does not test is uniform. An output that is not concluded as sets is
+    inferred from the row's inputs.
+
+    Args:
+        rules: The rule base.
+        rows: How many to draw.
+        proportions: The clusters' sizes, in the file's order or by the rules' labels. One that is
+            not named counts 1.
+        seed: For the draws.
+
+    Returns:
+        A column for each input and output, in shuffled order.
     """
     if not 1 <= rows <= MOST_ROWS:
         raise RulelangError(f"the number of rows must be from 1 to {MOST_ROWS:,}")

@@ -59,7 +59,16 @@ class Tuned:
 
 
 def tune(rules: RuleBase, table: Any, **options: Any) -> RuleBase:
-    """The rules with their sets evolved to fit the table. The options are those of `evolve`."""
+    """Evolve a rule base's sets to fit a table.
+
+    Args:
+        rules: The rule base.
+        table: A path or a table.
+        options: Those of `evolve`.
+
+    Returns:
+        The rules with their new numbers.
+    """
     return evolve(rules, table, **options).rules
 
 

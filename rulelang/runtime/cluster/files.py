@@ -50,10 +50,19 @@ def run_files(
     progress: Callable[[float], None] | None = None,
     **options: Any,
 ) -> Summary:
-    """Infer every row of several tables: files, folders or patterns. The options are `run_file`'s.
+    """Infer every row of several tables.
 
-    A destination that is a folder, or has a `*` for each table's name, gets a file for each table;
-    any other gets all the rows, in order. `scheduler` is a Dask scheduler's address, or a client.
+    Args:
+        rules: The rule base.
+        sources: Files, folders or patterns.
+        destination: A folder, or a path with a `*` for each table's name, gets a file for each
+            table. Any other gets all the rows, in order.
+        scheduler: A Dask scheduler's address, or a client.
+        progress: Called with the share that is done.
+        options: Those of `run_file`.
+
+    Returns:
+        The counts of the rows and of their statuses.
     """
     running = Options(**{key: options.pop(key) for key in Options._fields if key in options})
     listed = [sources] if isinstance(sources, str | os.PathLike) else sources
