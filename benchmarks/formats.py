@@ -9,7 +9,7 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
-from timing import duration, fastest, heading, ratio, row
+from timing import duration, fastest, heading, ratio, row, warm_up
 
 import rulelang
 
@@ -77,6 +77,7 @@ def beside_pyfuzzylite(path):
     # A sampled set can miss a faint rule, or one of two equal maxima.
     assert agreeing.mean() > 0.95, path
     many = fastest(partial(network.run, table), partial(theirs, table), rounds=3)
+    warm_up(lambda: rules.run(case), 0.5)
     one = fastest(
         lambda: [rules.run(case) for _ in range(20)],
         lambda: [theirs(case) for _ in range(20)],
