@@ -11,6 +11,7 @@ better choice. The costs are counted and not timed, so that a run repeats exactl
 [39.98]
 """
 
+import math
 import sys
 import threading
 from collections.abc import Sequence
@@ -62,6 +63,11 @@ class Evaluator:
         return (
             self._tables >= _MOST_TABLES_INTERPRETED or self._cost(rows) + self._spent > self._price
         )
+
+    def expect(self, rows: int) -> None:
+        """So many rows will come in blocks. If they pay for compiling, none is interpreted."""
+        if self.is_compiled_for(rows):
+            self._spent = math.inf
 
     def many(
         self,

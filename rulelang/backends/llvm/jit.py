@@ -68,6 +68,10 @@ class Function:
     def store(self, kind: str, value: str, pointer: str) -> None:
         self.do(f"store {kind} {value}, ptr {pointer}, align 1")
 
+    def store_apart(self, kind: str, value: str, pointer: str) -> None:
+        """A store that LLVM will not try to merge, which takes it the square of their number."""
+        self.store(f"volatile {kind}", value, pointer)
+
     def least(self, a: str | int, b: str | int) -> str:
         """The lesser of two integers without sign, so that one below zero counts as too large."""
         return self(f"select i1 {self(f'icmp ult i64 {a}, {b}')}, i64 {a}, i64 {b}")

@@ -81,7 +81,7 @@ class Code:
                 ]
                 values[unit] = gate(f, _SLICE, unit.kind, operands, ones)
                 if unit in self._slots:
-                    f.store(_SLICE, values[unit], f.at(base, self._slots[unit]))
+                    f.store_apart(_SLICE, values[unit], f.at(base, self._slots[unit]))
 
     def _in_lanes(self, f: Function, stage: Stage, shared: Shared, is_last: bool) -> None:
         with f.loop("%vectors") as vector:
@@ -98,16 +98,16 @@ class Code:
 
             def write(root: Unit) -> None:
                 for slot in self._unwritten.pop(root, ()):
-                    f.store(NUMBERS, lanes.as_number(root), f.at(numbers, slot))
+                    f.store_apart(NUMBERS, lanes.as_number(root), f.at(numbers, slot))
 
             lanes = Lanes(shared, f, fetch)
             kept = {unit for unit in stage.units if unit in self._slots or unit in self._unwritten}
             for unit in lanes.compute(stage.units, kept):
                 value = lanes.value(unit)
                 if unit in self._slots and unit.sort == "bit":
-                    f.store("i8", _packed(f, value), f.at(bytes_, self._slots[unit]))
+                    f.store_apart("i8", _packed(f, value), f.at(bytes_, self._slots[unit]))
                 elif unit in self._slots:
-                    f.store(NUMBERS, value, f.at(numbers, self._slots[unit]))
+                    f.store_apart(NUMBERS, value, f.at(numbers, self._slots[unit]))
                 write(unit)
             for root in list(self._unwritten) if is_last else ():
                 write(root)
