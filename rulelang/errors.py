@@ -17,9 +17,10 @@ COLLECTED_REMARKS: ContextVar[list[str]] = ContextVar("remarks")
 
 
 class Source:
-    """The text of one rule file."""
+    """The text of one rule file, or of the rules that a table in the file `home` stands for."""
 
-    def __init__(self, name: str, text: str) -> None:
+    def __init__(self, name: str, text: str, home: "Source | None" = None) -> None:
+        self.home = home or self
         self.name = name
         self.text = text
 

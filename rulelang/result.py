@@ -8,7 +8,7 @@ from rulelang.ir.units import Unit
 from rulelang.runtime.cases import Case, Values
 from rulelang.runtime.evaluation import Evaluation, read_beliefs
 from rulelang.runtime.model import Model
-from rulelang.values import Value, show
+from rulelang.values import Value, for_json, show
 
 if TYPE_CHECKING:
     from rulelang.explain.nodes import Explanation
@@ -167,7 +167,7 @@ class Result:
         undecided = [name for name in names if values[name] is None]
         causes = {name: found for name in undecided if (found := self.evaluation.causes(name))}
         document: dict[str, dict[str, Any]] = {
-            "values": values,
+            "values": for_json(values),
             "status": {name: self.status(name).value for name in names},
             "probabilities": {
                 name: {show(value): belief for value, belief in self.probabilities(name).items()}

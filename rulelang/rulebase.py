@@ -19,6 +19,7 @@ from rulelang.result import Result
 from rulelang.runtime.cases import json_schema
 from rulelang.runtime.model import Model
 from rulelang.syntax import tree
+from rulelang.tables.memory import read_named
 
 if TYPE_CHECKING:
     from rulelang.runtime.network import Network
@@ -224,7 +225,7 @@ def load(path: str | os.PathLike[str]) -> RuleBase:
         raise FileError(f"{path} is another tool's fuzzy system; convert it first: {command}")
     source = Source(str(path), read_text(path, limits.FILE_CHARACTERS))
     with collector_paused():
-        return RuleBase(*check(source, path, path.parent), path.parent.absolute())
+        return RuleBase(*check(source, path, path.parent, read_named), path.parent.absolute())
 
 
 def loads(
@@ -248,7 +249,7 @@ def loads(
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     base = None if folder is None else Path(folder).absolute()
     with collector_paused():
-        return RuleBase(*check(Source(name, text), None, Path(folder or "")), base)
+        return RuleBase(*check(Source(name, text), None, Path(folder or ""), read_named), base)
 
 
 def dumps(rules: RuleBase, folder: str | os.PathLike[str] | None = None) -> str:
@@ -266,7 +267,8 @@ def dumps(rules: RuleBase, folder: str | os.PathLike[str] | None = None) -> str:
 
     def relocated(node: tree.Statement) -> tree.Statement:
         if (
-            not isinstance(node, tree.Use)
+            not isinstance(node, tree.Use | tree.Table)
+            or node.path is None
             or rules.folder is None
             or str(node.path.value).startswith(STANDARD)
         ):

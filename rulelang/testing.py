@@ -111,7 +111,10 @@ def coverage(rules: RuleBase, trials: Iterable[Trial]) -> dict[Rule, bool]:
     written = {
         branch.span for each in rules.file.statements for branch in getattr(each, "branches", ())
     }
-    own = sorted((r for r in side.applies if r.span in written), key=lambda r: r.span.start)
+    homes = {each.span.source for each in rules.file.statements[:1]}
+    rows = {r.span for r in side.applies if r.span.source.home in homes - {r.span.source}}
+    own = [rule for rule in side.applies if rule.span in written or rule.span in rows]
+    own.sort(key=lambda rule: rule.place)
     cases = [each.case for each in trials if each.case is not None]
     fired = set()
     if own and cases:

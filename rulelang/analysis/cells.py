@@ -45,6 +45,12 @@ def every_case(
     for leaf in (unit for unit in units if unit in axes):
         axis = axes[leaf]
         regions = one_of_each_region(starts[leaf], axis.low, axis.high)
+        if axis.places is not None:
+            firsts = [
+                -axis.on_grid(-regions[0], True),
+                *(axis.on_grid(x, True) for x in regions[1:]),
+            ]
+            regions = [x for x in dict.fromkeys(firsts) if axis.low <= x <= axis.high]
         values = regions if axis.choices is None else list(axis.choices)
         cells[leaf] = values + [math.nan] * (leaf not in given or not values)
     count = math.prod(map(len, cells.values()))

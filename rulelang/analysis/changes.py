@@ -9,7 +9,7 @@ from rulelang.analysis.witnesses import Verdict
 from rulelang.checker.program import Rule, Variable
 from rulelang.errors import CaseError
 from rulelang.rulebase import RuleBase
-from rulelang.values import Domain, Range, Value, show
+from rulelang.values import Domain, Range, Value, for_json, show
 from rulelang.values.figures import brief
 
 REFUSED = "error"
@@ -61,7 +61,7 @@ class Change:
             if each.beliefs:
                 document[f"{side}_probabilities"] = dict(each.beliefs)
         keys = ("kind", "verdict", "searched", "difference", "note")
-        return document | {key: getattr(self, key) for key in keys}
+        return for_json(document) | {key: getattr(self, key) for key in keys}  # type: ignore[no-any-return]
 
 
 def own_part(rules: RuleBase, witness: Witness) -> Witness:
@@ -121,5 +121,13 @@ def _told_apart(old: Domain, new: Domain) -> Value | None:
         if not isinstance(domain, Range):
             candidates += domain.values
         elif domain.bounded:
-            candidates += [domain.low, domain.high, domain.low - 1, domain.high + 1]
-    return next((v for v in [*candidates, "other"] if accepts(old, v) != accepts(new, v)), None)
+            ends = domain.low, domain.high, domain.low - 1, domain.high + 1
+            candidates += (domain.decode(each, str) for each in ends)
+    return next(
+        (
+            v
+            for v in [*candidates, *(1 + 10.0**-n for n in range(1, 14)), "other"]
+            if accepts(old, v) != accepts(new, v)
+        ),
+        None,
+    )

@@ -12,6 +12,7 @@ from rulelang.errors import RulelangError, Source
 from rulelang.syntax import tree
 from rulelang.syntax.parser import parse
 from rulelang.syntax.printer import print_file
+from rulelang.tables.memory import read_named
 
 
 def format_text(
@@ -31,7 +32,7 @@ def format_text(
         RuleError: It has mistakes, which `.diagnostics` lists.
     """
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    file, program = check(Source(name, text), None, Path(folder or ""))
+    file, program = check(Source(name, text), None, Path(folder or ""), read_named)
     # With spaces, a word such as low-risk would lose its warning and look meant as arithmetic.
     words = (each.span for each in program.warnings if each.code == HYPHENATED)
     kept = {span: tree.Literal(0.0, span.text, span=span) for span in words}

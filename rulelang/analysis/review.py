@@ -72,7 +72,9 @@ class _Review:
         self._covers: dict[Rule, str] = {}
         statements = rules.file.statements
         self._source = statements[0].span.source if statements else None
-        self._definitions = {s.span for s in statements if isinstance(s, tree.Definition)}
+        self._definitions = {
+            s.span for s in statements if isinstance(s, tree.Definition | tree.Declaration)
+        }
         codes = ("threshold-outside-range", "duplicate-rule")
         self._warned = sorted(each.span.start for each in rules.warnings if each.code in codes)
         self._allowances = cache(self._allowed_lines)
@@ -150,7 +152,9 @@ class _Review:
         def is_own(rule: Rule) -> bool:
             span, warned = rule.span, self._warned
             is_warned = bisect_left(warned, span.start) < bisect_left(warned, span.end)
-            return span.source is self._source and span not in self._definitions and not is_warned
+            return (
+                span.source.home is self._source and span not in self._definitions and not is_warned
+            )
 
         def waits_in_vain(rule: Rule) -> bool:
             names = (getattr(node, "name", None) for node in walk(rule.condition))

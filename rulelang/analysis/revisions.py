@@ -35,7 +35,7 @@ def load_revision(revision: str, path: str, repository: str | Path = ".") -> Rul
     texts = {top: git.text(top)}
     pending = [top]
     for user in pending:
-        for used in _uses(texts[user], user):
+        for used in _paths(texts[user], user, tree.Use):
             if used.startswith("../"):
                 raise FileError(f"{revision}:{user} uses a file outside the repository")
             if used not in texts and len(texts) <= limits.USED_FILES and git.has(used):
@@ -45,6 +45,11 @@ def load_revision(revision: str, path: str, repository: str | Path = ".") -> Rul
         for name, text in texts.items():
             Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
             Path(folder, name).write_text(text, "utf-8")
+            for table in _paths(text, name, tree.Table):
+                if not git.has(table):
+                    raise FileError(f"cannot read {revision}:{table}: the commit has no such file")
+                Path(folder, table).parent.mkdir(parents=True, exist_ok=True)
+                Path(folder, table).write_bytes(git.data(table))
 
         def rename(spans: list[Span]) -> None:
             for source in {span.source for span in spans}:
@@ -63,11 +68,13 @@ def load_revision(revision: str, path: str, repository: str | Path = ".") -> Rul
     return rules
 
 
-def _uses(text: str, user: str) -> list[str]:
+def _paths(text: str, user: str, kind: type[tree.Use | tree.Table]) -> list[str]:
+    """The files that a rule file's statements of one kind name, from the repository's top."""
     statements = parse(Source(user, text)).file.statements
-    written = [str(each.path.value) for each in statements if isinstance(each, tree.Use)]
+    written = [str(each.path.value) for each in statements if isinstance(each, kind) and each.path]
     folder = Path(PurePosixPath(user).parent)
-    paths = (locate(each, folder) for each in written if not each.startswith(STANDARD))
+    own = (each for each in written if kind is tree.Table or not each.startswith(STANDARD))
+    paths = (locate(each, folder) if kind is tree.Use else folder / each for each in own)
     return [posixpath.normpath(each.as_posix()) for each in paths if not each.is_absolute()]
 
 
@@ -97,11 +104,15 @@ class _Git:
 
     def text(self, path: str) -> str:
         name = f"{self._revision}:{path}"
+        return text_of(io.BytesIO(self.data(path)), name, limits.FILE_CHARACTERS)
+
+    def data(self, path: str) -> bytes:
+        name = f"{self._revision}:{path}"
         for _ in range(_MOST_LINKS):
             if not self.has(path):
                 break
             data = self.run("cat-file", "blob", f"{self._tree}:{path}")
             if self._mode(path) != b"120000":
-                return text_of(io.BytesIO(data), name, limits.FILE_CHARACTERS)
+                return data
             path = posixpath.normpath(posixpath.join(posixpath.dirname(path), data.decode()))
         raise FileError(f"cannot read {name}: the commit has no such file")

@@ -98,7 +98,8 @@ class _Run:
         decoding = self._decodings[name]
         if number != number:
             return None
-        return plain(decoding[int(number)] if decoding else float(number))
+        domain = self._rules.program.variables[name].domain
+        return plain(decoding[int(number)] if decoding else domain.decode(float(number), str))
 
 
 def diff_table(

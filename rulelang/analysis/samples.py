@@ -44,6 +44,7 @@ def first_cases(
     found: list[Point | None] = [None] * len(goals)
     points: dict[int, Point] = {}
     size = _rows_at_once(evaluator, _BLOCK)
+    evaluator.expect(rows)
     for start in range(0, rows, size):
         block = [column[start : start + size] for column in columns.values()]
         for index, holds in enumerate(evaluator.many(block, min(size, rows - start))):
@@ -133,7 +134,7 @@ class Samples:
         column = np.resize(best, _ROWS)
         if axis.choices is None:
             spread = np.subtract(*np.nanpercentile(drawn, [75, 25])) * reach
-            moved = np.clip(column + random.normal(size=_ROWS) * spread, axis.low, axis.high)
+            moved = _on_axis(column + random.normal(size=_ROWS) * spread, axis)
             column = np.where(random.random(_ROWS) < 0.5, moved, column)
         column = np.where(random.random(_ROWS) < 0.1, random.permutation(drawn), column)
         column[: len(best)] = best
@@ -175,7 +176,13 @@ class Samples:
         evenly = random.uniform(low, high, _ROWS)
         ways = [_short(between), random.choice(edges, _ROWS), _short(evenly), _short(near_usual)]
         values = np.choose(random.choice(4, _ROWS, p=[0.4, 0.15, 0.25, 0.2]), ways)
-        return np.clip(values, axis.low, axis.high)
+        return _on_axis(values, axis)
+
+
+def _on_axis(numbers: Column, axis: Axis) -> Column:
+    if axis.places is not None:
+        numbers = np.array(list(map(axis.on_grid, numbers.tolist())))
+    return np.clip(numbers, axis.low, axis.high)
 
 
 def _short(numbers: Column) -> Column:

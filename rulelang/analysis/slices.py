@@ -30,7 +30,7 @@ from rulelang.checker.program import (
     operands,
     walk,
 )
-from rulelang.values import Category, Domain, Range, Value, show
+from rulelang.values import Category, Date, Domain, Range, Value, show
 from rulelang.values.spelling import fold
 
 _FEWEST_RULES = 300
@@ -101,7 +101,10 @@ def _key_of(programs: Sequence[Program]) -> str | None:
                 counts[name] += 1
     for name in sorted(values, key=lambda name: -len(values[name])):
         inputs = [program.variables.get(name) for program in programs]
-        is_plain = all(each and not each.concluded and not each.domain.clamp for each in inputs)
+        is_plain = all(
+            each and not (each.concluded or each.domain.clamp or isinstance(each.domain, Date))
+            for each in inputs
+        )
         spellings = {fold(show(each)) for each in values[name]}
         is_long = counts[name] >= _FEWEST_RULES * len(programs) and len(spellings) > _VALUES_A_SLICE
         if is_plain and is_long and len(spellings) == len(values[name]):
@@ -139,7 +142,12 @@ class _KeyedProgram:
     def accepts(self, value: Value) -> bool:
         domain = self._key.domain
         if isinstance(domain, Range):
-            return isinstance(value, float) and domain.low <= value <= domain.high
+            is_short = isinstance(value, float) and round(value, domain.places or 0) == value
+            return (
+                isinstance(value, float)
+                and domain.low <= value <= domain.high
+                and (domain.places is None or is_short)
+            )
         return domain.open or show(value) in domain.by_text
 
     def _signature(self, rules: Sequence[Rule]) -> list[tuple[str, object]]:

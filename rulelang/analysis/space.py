@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import date
 from itertools import count, islice
 from statistics import median_high
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from rulelang.checker.program import Program
 from rulelang.ir.units import Unit
 from rulelang.runtime.answers import landmarks, middle_of
-from rulelang.values import Bool, Domain, Range, Value, show
+from rulelang.values import Bool, Date, Domain, Range, Value, show
+from rulelang.values.date import day_number, day_of
 from rulelang.values.spelling import fold
 
 Point: TypeAlias = dict[Unit, float]
@@ -24,16 +26,28 @@ class Axis(NamedTuple):
     choices: Mapping[float, Value] | None
     low: float = -math.inf
     high: float = math.inf
+    places: int | None = None
+    is_date: bool = False
+
+    def on_grid(self, number: float, upward: bool = False) -> float:
+        """The nearest number, or the next, that has no more than the axis's places."""
+        if self.places is None or not abs(number) < 1e15:
+            return number
+        near = round(number, self.places)
+        return round(near + 10.0**-self.places, self.places) if upward and near < number else near
 
     def nearest(self, value: Value | None) -> float:
         """The code of this value if the axis has it, and else of one that it has."""
         if self.choices is None:
+            value = day_number(value) if isinstance(value, date) else value
             number = value if isinstance(value, float) and math.isfinite(value) else 1.0
-            return min(max(number, self.low), self.high)
+            return min(max(self.on_grid(number), self.low), self.high)
         same = (code for code, each in self.choices.items() if show(each) == show(value))
         return next(same, next(iter(self.choices), math.nan))
 
-    def decode(self, number: float) -> Value | int:
+    def decode(self, number: float) -> Any:
+        if self.is_date:
+            return day_of(number)
         return plain(number if self.choices is None else self.choices[number])
 
 
@@ -57,7 +71,7 @@ def category_texts(programs: Sequence[Program]) -> tuple[str, ...]:
 def encoding(domain: Domain) -> str:
     if isinstance(domain, Bool):
         return "bool"
-    return "text" if domain.is_coded else "number"
+    return "text" if domain.is_coded else "date" if isinstance(domain, Date) else "number"
 
 
 def reading(domain: Domain, value: Value) -> str | None:
@@ -87,7 +101,10 @@ def axis_of(name: str, domains: Sequence[Domain], codes: Mapping[str, float]) ->
         ranges = [each for each in domains if isinstance(each, Range) and not each.clamp]
         low = max((each.low for each in ranges), default=-math.inf)
         high = min((each.high for each in ranges), default=math.inf)
-        return Axis(name, None, low, high) if low <= high else Axis(name, {})
+        places = min((each.places for each in domains if each.places is not None), default=None)
+        axis = Axis(name, None, low, high, places, isinstance(domains[0], Date))
+        low, high = axis.on_grid(low, upward=True), -axis.on_grid(-high, upward=True)
+        return axis._replace(low=low, high=high) if low <= high else Axis(name, {})
     return Axis(
         name, {float(v): v for v in listed[0].values if all(accepts(d, v) for d in domains)}
     )
@@ -96,10 +113,12 @@ def axis_of(name: str, domains: Sequence[Domain], codes: Mapping[str, float]) ->
 def usual_case(program: Program) -> dict[str, Value]:
     """Values that would surprise nobody: those of the fullest tests, or else middling ones."""
     marks = landmarks(program)
-    usual: dict[str, Value] = {}
+    usual: dict[str, Any] = {}
     for name, variable in program.variables.items():
         if variable.default is not None:
             usual[name] = variable.default
+        elif isinstance(variable.domain, Date):
+            usual[name] = day_of(median_high(marks[name] or [day_number(date(2025, 1, 1))]))
         elif isinstance(domain := variable.domain, Range):
             middle = (
                 middle_of(domain) if domain.bounded else 1.5 * median_high(marks[name] or [7.0])

@@ -230,7 +230,7 @@ class WitnessFinder:
             for value in _plainer(axis, point[leaf], self.joint.usual[leaf]):
                 if steps > _POLISH_STEPS:
                     return point
-                if math.isfinite(value) and axis.low <= value <= axis.high:
+                if math.isfinite(value) and axis.low <= value == axis.on_grid(value) <= axis.high:
                     steps += size_and_work(reached)[1]
                     trial = Trace(trace)
                     for unit in reached:

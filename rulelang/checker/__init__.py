@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from rulelang.checker import warnings
 from rulelang.checker.codes import quote_codes
+from rulelang.checker.decision_tables import ReadTable, expand_tables
 from rulelang.checker.inference import infer_domains
 from rulelang.checker.keys import Keys
 from rulelang.checker.kinds import Kinds
@@ -26,6 +27,7 @@ from rulelang.checker.program import (
 )
 from rulelang.checker.rates import find_rates
 from rulelang.checker.report import Mistake, Report, in_order
+from rulelang.checker.shorthands import expand_shorthands
 from rulelang.checker.statements import Statements
 from rulelang.checker.symbols import Symbols
 from rulelang.errors import Diagnostic, RuleError, Source, Span
@@ -43,21 +45,26 @@ class Findings(NamedTuple):
     warnings: list[Diagnostic]
 
 
-def check(source: Source, path: Path | None, folder: Path) -> tuple[tree.File, Program]:
+def check(
+    source: Source, path: Path | None, folder: Path, read: ReadTable | None = None
+) -> tuple[tree.File, Program]:
     """Check a file and those that it uses. Raises RuleError, with every mistake."""
-    file, program, _, errors, cautions = examine(source, path, folder)
+    file, program, _, errors, cautions = examine(source, path, folder, read)
     if file is None or program is None:
         raise RuleError(errors, cautions)
     return file, program
 
 
-def examine(source: Source, path: Path | None, folder: Path) -> Findings:
+def examine(
+    source: Source, path: Path | None, folder: Path, read: ReadTable | None = None
+) -> Findings:
     """Check a file and those that it uses, and keep what is found even if it has mistakes.
 
     Args:
         source: The text.
         path: Its file, if it has one, so that a file that uses itself is noticed.
         folder: Where `use` looks.
+        read: Reads the files that tables name.
 
     >>> found = examine(Source("a.rules", "input age: 0..120  if age > old then"), None, Path())
     >>> [each.code for each in found.errors], found.symbols["age"].role
@@ -65,7 +72,7 @@ def examine(source: Source, path: Path | None, folder: Path) -> Findings:
     """
     report, symbols = Report(), Symbols()
     try:
-        file, program = _checked(source, path, folder, report, symbols)
+        file, program = _checked(source, path, folder, read, report, symbols)
     except RuleError as refusal:  # A limit was passed, and the rest was not looked at.
         return Findings(None, None, symbols, list(refusal.diagnostics), [])
     errors = in_order(report.errors)
@@ -73,10 +80,17 @@ def examine(source: Source, path: Path | None, folder: Path) -> Findings:
 
 
 def _checked(
-    source: Source, path: Path | None, folder: Path, report: Report, symbols: Symbols
+    source: Source,
+    path: Path | None,
+    folder: Path,
+    read: ReadTable | None,
+    report: Report,
+    symbols: Symbols,
 ) -> tuple[tree.File, Program]:
     modules = link(source, path, folder, report)
     as_written = modules[-1].file
+    expand_tables(modules, read, report)
+    expand_shorthands(modules, report)
     numerals = quote_codes(modules, report)
     names = Names(modules, report)
     symbols.names = names
@@ -116,9 +130,9 @@ def _checked(
     for module in modules:
         report.drop_allowed(module.file)
     found = tuple(in_order(report.warnings))
-    files = tuple(module.path for module in modules if module.path)
+    files = tuple(each for module in modules for each in (module.path, *module.tables) if each)
     return as_written, Program(
-        variables, lets, tuple(steps), tuple(statements.tests), found, rates, files
+        variables, lets, tuple(steps), tuple(statements.tests), found, rates, files, names.dates
     )
 
 

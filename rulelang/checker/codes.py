@@ -18,7 +18,8 @@ from rulelang.checker.report import Report
 from rulelang.errors import Span
 from rulelang.fuzzy.shapes import FORMS
 from rulelang.syntax import tree
-from rulelang.values.spelling import is_padded, loses_digits, number_text
+from rulelang.values import show
+from rulelang.values.spelling import is_padded, loses_digits
 
 _MAY_BE_A_CODE = r"0(?<![0-9]0)(?<![0-9]\.0)[0-9]|[0-9]{16}"
 
@@ -35,7 +36,7 @@ class _Uses:
 
 def quote_codes(modules: list[Module], report: Report) -> frozenset[str]:
     """Replace the codes in the modules' trees by texts, and return those texts."""
-    sources = {each.span.source for module in modules for each in module.file.statements[:1]}
+    sources = {each.span.source for module in modules for each in module.file.statements}
     if not any(re.search(_MAY_BE_A_CODE, source.text) for source in sources):
         return frozenset()
     uses, codes = _Survey(modules).uses, {}
@@ -52,9 +53,7 @@ def quote_codes(modules: list[Module], report: Report) -> frozenset[str]:
         elif too_long or any(is_padded(each.spelling) for each in values):
             padded = {each.value: each.spelling for each in numerals if is_padded(each.spelling)}
             for each in numerals:
-                text = (
-                    each.spelling or padded.get(each.value) or number_text(float(each.value or 0))
-                )
+                text = each.spelling or padded.get(each.value) or show(each.value)
                 codes[each.span] = tree.Literal(text, span=each.span)
     for module in modules if codes else ():
         module.file = replace(module.file, statements=tree.replaced(module.file.statements, codes))

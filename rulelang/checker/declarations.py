@@ -2,6 +2,8 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from datetime import date
+from typing import Any
 from unicodedata import normalize
 
 from rulelang.checker.lookalikes import instead_of, refuse_thousands
@@ -12,13 +14,17 @@ from rulelang.checker.sets import finite_number, fuzzy_set
 from rulelang.errors import Span, listing, suggestion
 from rulelang.fuzzy.operators import CHOICES
 from rulelang.syntax import tree
-from rulelang.values import Bool, Category, Domain, Range, Value, show
+from rulelang.values import Bool, Category, Date, Domain, Range, Value, show
+from rulelang.values.date import day_number
 
-_BUILT_IN: dict[str, Domain] = {"bool": Bool(), "number": Range()}
-_OTHERS_TYPES = dict.fromkeys(("int", "integer", "float", "real"), "write 'number', or 0..100")
-_OTHERS_TYPES |= dict.fromkeys(("str", "string", "text"), "list its values, or write {...} for any")
+_BUILT_IN: dict[str, Domain] = {"bool": Bool(), "number": Range(), "date": Date()}
+_BUILT_IN["text"] = Category((), open=True, is_text=True)
+_MOST_PLACES = 12
+_OTHERS_TYPES = dict.fromkeys(("float", "real"), "write 'number', or 0..100")
+_OTHERS_TYPES |= dict.fromkeys(("int", "integer"), "write 'number', or 0..100, with places=0")
+_OTHERS_TYPES |= dict.fromkeys(("str", "string"), "list its values, or write text for any")
 _WORD_OPTIONS = CHOICES | {"collect": ("sum",), "clamp": ("true", "false")}
-_OPTIONS = ("cost", "default", "sentinel", "confidence", "overlap", *_WORD_OPTIONS)
+_OPTIONS = ("cost", "default", "sentinel", "confidence", "overlap", "places", *_WORD_OPTIONS)
 
 
 class Declarations:
@@ -110,14 +116,17 @@ class Declarations:
                 self.option_spans[variable.span, key] = written[key].span
 
         # Clamping comes first, as it lets a default or a named number lie outside the range.
-        if "clamp" in written:
-            take("clamp")
+        first: list[str] = [key for key in ("clamp", "places") if key in written]
+        for key in first:
+            take(key)
         if isinstance(base.domain, Range):
             domain = replace(base.domain, clamp=options.get("clamp") == "true")
+            if "places" in options:
+                domain = replace(domain, places=int(float(options["places"])))
             variable = replace(variable, domain=domain)
         variable = replace(variable, sets=self._sets(node, variable))
         for key in written:
-            if key != "clamp":
+            if key not in first:
                 take(key)
         if (variable.span, "sentinel") in self.option_spans:
             if span := self.option_spans.get((variable.span, "default")):
@@ -140,12 +149,13 @@ class Declarations:
                     raise self._no_such_type(named, module)
                 domain = _BUILT_IN[text.lower()]
             case (first, last):
-                ends = (finite_number(end, self._report, "a range's end") for end in (first, last))
-                low, high = (float(end.value) for end in ends)
+                ends: list[Any] = [written_value(end, self._report) for end in (first, last)]
+                is_dated = isinstance(ends[0], date)
+                low, high = map(day_number, ends) if is_dated else ends
                 if low >= high:
                     span, hint = first.span.to(last.span), "write the lower end first"
                     raise self._report.error("bad-domain", span, f"{span.text} is no range", hint)
-                domain = Range(low, high)
+                domain = Date(low, high) if is_dated else Range(low, high)
         return Variable("", "", domain, node.span)
 
     def _no_such_type(self, node: tree.Name, module: Module) -> Mistake:
@@ -154,7 +164,7 @@ class Declarations:
             return self._report.error("cycle", node.span, message, "give it a range or values")
         if self._report.excuses(node.text):
             return Mistake()
-        forms = "a domain is bool, number, a range such as 0..100, {values} or a type"
+        forms = "a domain is bool, number, date, text, a range such as 0..100, {values} or a type"
         hint = suggestion(node.text, [*_BUILT_IN, *self._written_types], forms)
         hint = _OTHERS_TYPES.get(node.text.lower(), hint)
         return self._report.error(
@@ -166,6 +176,11 @@ class Declarations:
         values: dict[str, str | float] = {}
         for member in node.members:
             value = written_value(member, self._report)
+            if isinstance(value, date):
+                hint = f'use the domain date, or write "{value}" in quotes'
+                raise self._report.error(
+                    "bad-domain", member.span, "a date is no listed value", hint
+                )
             if isinstance(value, bool):
                 hint = f'use the domain bool, or write "{show(value)}" in quotes'
                 raise self._report.error(
@@ -182,7 +197,7 @@ class Declarations:
 
     def _sets(self, node: tree.Declaration, base: Variable) -> dict[str, FuzzySet | Constant]:
         sets = {**base.sets}
-        if node.sets and not isinstance(base.domain, Range):
+        if node.sets and not base.domain.is_measure:
             message = f"'{base.name}' has sets, but it is not a number"
             raise self._report.error("wrong-type", node.sets[0].span, message, "give it a range")
         for each in node.sets:
@@ -217,6 +232,14 @@ class Declarations:
                 raise report.error("bad-option", option.span, f"{key}= cannot be '{word}'", hint)
             return word
         number = float(finite_number(option.value, report, f"{key}=").value)
+        if key == "places" and not variable.domain.is_measure:
+            message = f"places= is for a number, and does not suit '{variable.name}'"
+            raise report.error("bad-option", option.span, message, "remove it")
+        if key == "places" and number not in range(_MOST_PLACES + 1):
+            hint = f"write a whole number from 0 to {_MOST_PLACES}"
+            raise report.error(
+                "out-of-range", option.span, f"{option.span.text} is out of range", hint
+            )
         if (number < 0 and key != "sentinel") or (key == "confidence" and number > 1):
             hint = "a cost is 0 or more" if key == "cost" else "write a probability, such as 0.9"
             hint = "an overlap is 0 or more" if key == "overlap" else hint
@@ -240,18 +263,28 @@ def distinct_options(
     return found
 
 
-def written_value(node: tree.Expression, report: Report) -> Value:
+def written_value(node: tree.Expression, report: Report) -> Any:
     if isinstance(node, tree.Name):
         return node.text
-    if isinstance(node, tree.Literal) and isinstance(node.value, str | bool):
+    if isinstance(node, tree.Literal) and isinstance(node.value, date) and node.spelling:
+        message, hint = (
+            f"{node.spelling} is no day of the calendar",
+            "write the year, month and day",
+        )
+        raise report.error("out-of-range", node.span, message, hint)
+    if isinstance(node, tree.Literal) and isinstance(node.value, str | bool | date):
         return node.value
     return finite_number(node, report, "this value").value
 
 
 def constant_for(variable: Variable, node: tree.Expression, report: Report) -> Value:
     """A written value as a member of the variable's domain."""
-    value, domain, name = written_value(node, report), variable.domain, variable.name
-    fits = {Bool: bool, Range: float}.get(type(domain), (str, float))
+    value: Any = written_value(node, report)
+    domain, name = variable.domain, variable.name
+    fits: Any = {Bool: bool, Range: float, Date: date}.get(type(domain), (str, float))
+    if fits is date and isinstance(value, str):  # A date of another century is written in quotes.
+        with suppress(ValueError):
+            value = date.fromisoformat(value)
     if isinstance(domain, Category):
         # Text pasted from elsewhere may spell an accent as a character of its own.
         for text in (show(value), normalize("NFC", show(value)), normalize("NFD", show(value))):
@@ -264,12 +297,11 @@ def constant_for(variable: Variable, node: tree.Expression, report: Report) -> V
         hint = instead_of(show(value), name) or f"give a value of {domain}"
         raise report.error("wrong-type", node.span, message, hint)
     if isinstance(domain, Range):
-        assert isinstance(value, float)
-        if domain.clamp or domain.low <= value <= domain.high:
-            return value
+        if domain.clamp or domain.low <= domain.encode(value, float) <= domain.high:
+            return value  # type: ignore[no-any-return]
         hint = "change the value, widen the range or add clamp=true"
     elif domain.open or isinstance(domain, Bool):
-        return value
+        return value  # type: ignore[no-any-return]
     elif report.excuses(show(value)):
         raise Mistake
     else:

@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import date
 from itertools import pairwise
 
 from rulelang.checker import program
-from rulelang.checker.declarations import constant_for
+from rulelang.checker.dates import dates_in
+from rulelang.checker.declarations import constant_for, written_value
+from rulelang.checker.functions import ALIKE, BOOL, CATEGORY, DATE, FUNCTIONS, NUMBER
 from rulelang.checker.lookalikes import instead_of, refuse_date, refuse_thousands
-from rulelang.checker.mentions import BOOL, CATEGORY, NUMBER, evident_type, unhedged
+from rulelang.checker.mentions import evident_type, unhedged
 from rulelang.checker.modules import Module
 from rulelang.checker.names import Meaning, Names
 from rulelang.checker.program import Constant, Expression, FuzzySet, Logic, Query, Read, Variable
@@ -17,11 +20,9 @@ from rulelang.errors import Span, listing, suggestion
 from rulelang.fuzzy.shapes import FORMS
 from rulelang.syntax import tree
 from rulelang.values import Bool, Category, Range
+from rulelang.values.date import day_number
 
-FUNCTIONS = dict.fromkeys(("abs", "sqrt", "exp", "log", "sin", "cos", "probability"), (1, 1))
-FUNCTIONS |= dict.fromkeys(("tan", "tanh", "atan", "floor", "ceil"), (1, 1))
-FUNCTIONS |= {"round": (1, 2), "min": (1, 10**6), "max": (1, 10**6)}
-_NOUNS = {BOOL: "true or false", NUMBER: "a number", CATEGORY: "a category"}
+_NOUNS = {BOOL: "true or false", NUMBER: "a number", CATEGORY: "a category", DATE: "a date"}
 
 
 class Resolver:
@@ -55,7 +56,7 @@ class Resolver:
                     right = tree.Prefix("not", right, span=right.span)
                 return self._test(self._subject(left), right, node.span)
             case tree.Infix(operators, operands) if operators[0] in tree.ORDERINGS:
-                pairs = zip(operators, pairwise(each(self.number, operands)), strict=True)
+                pairs = zip(operators, pairwise(self._alike(operands)), strict=True)
                 links = [program.Comparison(op, (a, b), a.span.to(b.span)) for op, (a, b) in pairs]
                 return _joined("and", links, node.span)
             case tree.Name():
@@ -71,15 +72,66 @@ class Resolver:
         message = f"{node.span.text} is not a condition"
         raise self._report.error("wrong-type", node.span, message, "compare it, as in 'x > 0'")
 
+    def of_type(self, wanted: str, node: tree.Expression) -> Expression:
+        if wanted == BOOL:
+            return self.condition(node)
+        if wanted != DATE:
+            return self.number(node)
+        resolved: Expression
+        if isinstance(node, tree.Name):
+            resolved = self._read(node, DATE)
+        elif self._dates_in(node) != 1:
+            hint = "write a date as 2027-01-31, or as date(2027, 1, 31)"
+            raise self._report.error(
+                "wrong-type", node.span, f"{node.span.text} is not a date", hint
+            )
+        elif isinstance(node, tree.Literal):
+            day = written_value(node, self._report)
+            assert isinstance(day, date)
+            resolved = Constant(day_number(day), node.span)
+        else:
+            resolved = self._call(node) if isinstance(node, tree.Call) else self._sum(node, True)  # type: ignore[arg-type]
+        self._names.dates.add(resolved)
+        return resolved
+
+    def _dates_in(self, node: tree.Expression) -> int:
+        names = self._names
+        has_dates = names.dated or names.mentions.has_dates
+        return dates_in(node, self._module, names, names.dated) if has_dates else 0
+
+    def _alike(self, nodes: Sequence[tree.Expression]) -> tuple[Expression, ...]:
+        wanted = DATE if 1 in map(self._dates_in, nodes) else NUMBER
+        return each(lambda node: self.of_type(wanted, node), nodes)
+
+    def _sum(self, node: tree.Infix, is_date: bool) -> Expression:
+        """A run of arithmetic. What is added to a date must be a whole number of days."""
+
+        def operand(written: tree.Expression) -> Expression:
+            if node.operators[0] in "+-" and self._dates_in(written) == 1:
+                return self.of_type(DATE, written)
+            number = self.number(written)
+            if is_date and not isinstance(number, Constant):
+                return program.Calculation(("whole",), (number,), number.span)
+            if is_date and isinstance(number, Constant) and float(number.value) % 1:
+                message = f"{written.span.text} is not a whole number of days"
+                raise self._report.error("wrong-type", written.span, message, "round it")
+            return number
+
+        refuse_date(node, self._report)
+        return program.Calculation(node.operators, each(operand, node.operands), node.span)
+
     def number(self, node: tree.Expression) -> Expression:
+        if not isinstance(node, tree.Name) and (dates := self._dates_in(node)):
+            what = "is a date, not a number" if dates == 1 else "is neither a date nor a number"
+            hint = "a date plus or minus days is a date, and a date minus a date is days"
+            raise self._report.error("wrong-type", node.span, f"{node.span.text} {what}", hint)
         match node:
             case tree.Name():
                 return self._read(node, NUMBER)
             case tree.Literal(float()):
                 return finite_number(node, self._report, "this")
-            case tree.Infix(operators, operands) if evident_type(node) == NUMBER:
-                refuse_date(node, self._report)
-                return program.Calculation(operators, each(self.number, operands), node.span)
+            case tree.Infix() if evident_type(node) == NUMBER:
+                return self._sum(node, False)
             case tree.Prefix("+", operand):
                 return self.number(operand)
             case tree.Prefix("-", operand):
@@ -110,7 +162,8 @@ class Resolver:
         written = isinstance(core, tree.Literal) and not isinstance(core.value, str)
         # Of a sum, only the total has to be in the range.
         if isinstance(value, Constant) and written and "collect" not in variable.options:
-            return Constant(constant_for(variable, core, self._report), value.span)
+            checked = constant_for(variable, core, self._report)
+            return value if isinstance(checked, date) else Constant(checked, value.span)
         return value
 
     def _read(self, node: tree.Name, wanted: str) -> Read:
@@ -118,12 +171,15 @@ class Resolver:
         actual = self._names.types[name]
         if actual != wanted:
             examples = {BOOL: f"'{name}' or 'not {name}'", NUMBER: f"'{name} > 0'"}
+            examples[DATE] = f"'{name} >= 2027-01-31', or take year({name})"
             hint = "test it as " + examples.get(actual, f"'{name} = VALUE'")
             message = f"'{name}' is {_NOUNS[actual]}, but here it must be {_NOUNS[wanted]}"
             raise self._report.error("wrong-type", node.span, message, hint)
         return Read(name, node.span)
 
     def _subject(self, node: tree.Expression) -> Expression:
+        if self._dates_in(node) == 1:
+            return self.of_type(DATE, node)
         return (
             Read(self.lookup(node), node.span) if isinstance(node, tree.Name) else self.number(node)
         )
@@ -135,6 +191,8 @@ class Resolver:
         name = subject.name if isinstance(subject, Read) else None
         if isinstance(right, tree.Literal) and right.value is None:
             return self._unknown_test(name, span)
+        if subject in self._names.dates:
+            return program.Comparison("=", (subject, self.of_type(DATE, right)), span)
         value = self._right_side(name, core)
         if isinstance(value, FuzzySet):
             return program.Membership((subject,), replace(value, hedges=hedges), span)
@@ -165,6 +223,8 @@ class Resolver:
         """A value, set or expression of the type of `name` (a number, if there is no name)."""
         variable = self._names.variables.get(name or "")
         wanted = self._names.types[name] if name else NUMBER
+        if wanted == DATE:
+            return self.of_type(DATE, node)
         if isinstance(node, tree.Name):
             meaning = self._names.meaning(name, node, self._module) if name else Meaning.VARIABLE
             if meaning is Meaning.AMBIGUOUS:
@@ -275,24 +335,28 @@ class Resolver:
             hint = f"test it as 'x is {node.span.text}', or conclude it"
             raise self._report.error("wrong-type", node.span, "a set is not a number", hint)
         if function not in FUNCTIONS:
-            hint = suggestion(
-                function, [*FUNCTIONS, *FORMS], f"the functions are {listing(FUNCTIONS, 20)}"
-            )
+            named = [each for each in FUNCTIONS if each != "if"]
+            hint = suggestion(function, [*named, *FORMS], f"the functions are {listing(named, 30)}")
             raise self._report.error(
                 "unknown-function", node.span, f"no function is called '{function}'", hint
             )
         refuse_thousands(node.arguments, self._report)
-        fewest, most = FUNCTIONS[function]
-        if not fewest <= count <= most:
-            hint = (
-                f"it takes {'one' if most == 1 else 'one or two' if most == 2 else 'one or more'}"
-            )
-            raise self._report.error(
-                "wrong-type", node.span, f"'{function}' cannot take {count} arguments", hint
-            )
+        if (types := FUNCTIONS[function].types(count)) is None:
+            signature = FUNCTIONS[function]
+            nouns = [_NOUNS.get(each, "a number or a date") for each in signature.takes]
+            takes = "up to " * bool(signature.fewest) + ", ".join(nouns)
+            hint = f"it takes {takes}{', or more' * signature.repeats}"
+            message = f"'{function}' cannot take {count} arguments"
+            raise self._report.error("wrong-type", node.span, message, hint)
         if function == "probability":
             return self._probability(self.condition(node.arguments[0]), node.span)
-        return program.Calculation((function,), each(self.number, node.arguments), node.span)
+        alike = DATE if self._dates_in(node) else NUMBER
+        pairs = zip(
+            (alike if each == ALIKE else each for each in types), node.arguments, strict=True
+        )
+        return program.Calculation(
+            (function,), each(lambda pair: self.of_type(*pair), pairs), node.span
+        )
 
     def _probability(self, event: Expression, span: Span) -> Expression:
         negated = False

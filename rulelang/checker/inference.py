@@ -3,11 +3,13 @@
 from collections import Counter, defaultdict
 from dataclasses import replace
 
-from rulelang.checker.mentions import BOOL, CATEGORY, NUMBER, Pairing, evident_type, unhedged
+from rulelang.checker.dates import date_names
+from rulelang.checker.functions import BOOL, CATEGORY, DATE, NUMBER
+from rulelang.checker.mentions import Pairing, evident_type, unhedged
 from rulelang.checker.names import Meaning, Names
 from rulelang.checker.program import Variable
 from rulelang.syntax import tree
-from rulelang.values import Bool, Category, Domain, Range, show
+from rulelang.values import Bool, Category, Date, Domain, Range, show
 
 
 def infer_domains(names: Names, numerals: frozenset[str]) -> None:
@@ -18,6 +20,8 @@ def infer_domains(names: Names, numerals: frozenset[str]) -> None:
     evidence = _Evidence(names)
     types = names.types
     types.update((name, type_of(variable.domain)) for name, variable in names.variables.items())
+    names.dated = date_names(names)
+    types |= dict.fromkeys(names.dated, DATE)
     # What concludes a variable outweighs how it is read, and the majority outweighs a slip.
     _elect(types, evidence.concluded_as)
     _elect(types, {n: v for n, v in evidence.read_as.items() if n not in evidence.concluded})
@@ -29,7 +33,7 @@ def infer_domains(names: Names, numerals: frozenset[str]) -> None:
 
     domains = {name: variable.domain for name, variable in names.variables.items()}
     for name, (role, _) in names.inferred.items():
-        blank: dict[str, Domain] = {BOOL: Bool(), NUMBER: Range()}
+        blank: dict[str, Domain] = {BOOL: Bool(), NUMBER: Range(), DATE: Date()}
         domains[name] = blank.get(types[name], Category((), open=role == "input"))
     for name, category in _categories(domains, evidence, names).items():
         has_default = name in names.variables and names.variables[name].default is not None
@@ -46,7 +50,7 @@ def infer_domains(names: Names, numerals: frozenset[str]) -> None:
 def type_of(domain: Domain) -> str:
     if isinstance(domain, Category):
         return NUMBER if domain.numeric else CATEGORY
-    return BOOL if isinstance(domain, Bool) else NUMBER
+    return BOOL if isinstance(domain, Bool) else DATE if isinstance(domain, Date) else NUMBER
 
 
 class _Evidence:
@@ -114,7 +118,7 @@ def _categories(
         old = categories[name]
         new = sorted(values - old.by_text.keys())
         if new or opened > old.open:
-            categories[name] = Category((*old.values, *new), old.open or opened)
+            categories[name] = replace(old, values=(*old.values, *new), open=old.open or opened)
         return categories[name] is not old
 
     for name in growing:

@@ -9,6 +9,7 @@ from rulelang.checker.order import is_graded
 from rulelang.checker.probabilities import with_probabilities
 from rulelang.checker.program import (
     AtLeast,
+    Calculation,
     Comparison,
     Expression,
     FuzzySet,
@@ -23,7 +24,7 @@ from rulelang.checker.report import Report
 from rulelang.errors import Span, listing
 from rulelang.fuzzy.operators import CHOICES, WEIGHTED
 from rulelang.fuzzy.shapes import MONOTONIC
-from rulelang.values import Range
+from rulelang.values import Date, Range
 
 
 class Kinds:
@@ -52,6 +53,11 @@ class Kinds:
             overrides=tuple(sorted(overrides, key=self._keys.of_rule)),
         )
         if kind is Kind.FUZZY:
+            if isinstance(variable.domain, Date):
+                message = f"'{variable.name}' is a date, so its rules must be crisp"
+                raise self._report.error(
+                    "not-crisp", main[0].span, message, "conclude a number of days"
+                )
             self._check_fuzzy(variable, main)
         elif kind is Kind.PROBABILISTIC and self._check_probabilistic(variable, main, priors):
             return with_probabilities(variable, priors, self._keys, self._report)
@@ -61,7 +67,7 @@ class Kinds:
 
     def check_options(self, variable: Variable, spans: Mapping[tuple[Span, str], Span]) -> None:
         """Report an option that cannot have any effect, unless it comes from a type."""
-        is_number, kind = isinstance(variable.domain, Range), variable.kind
+        is_number, kind = variable.domain.is_measure, variable.kind
         has_sets = any(isinstance(rule.conclusion, FuzzySet) for rule in variable.rules)
         needs = {
             "clamp": (variable.domain.bounded, "a range"),
@@ -101,6 +107,8 @@ class Kinds:
                 self.require_crisp(node.operands, "the terms of 'at least'")
             elif isinstance(node, Comparison) and node.operator == "iff":
                 self.require_crisp(node.operands, "conditions that are compared")
+            elif isinstance(node, Calculation) and node.operators == ("if",):
+                self.require_crisp(node.operands[:1], "the condition of a value")
             elif isinstance(node, Query) and node.operator == "probability":
                 self._require_probabilistic(node, variables)
 

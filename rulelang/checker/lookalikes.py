@@ -21,7 +21,7 @@ def refuse_date(node: tree.Infix, report: Report) -> None:
     whole = node.operands[0].span.to(node.operands[-1].span)
     for span in dates or [whole] * _is_short_date(whole.text):
         message = f"{span.text} looks like a date, but would be arithmetic"
-        hint = "use a number such as 20240131, or quotes for a code; for arithmetic, add spaces"
+        hint = "write a date as 2024-01-31, or a code in quotes; for arithmetic, add spaces"
         raise report.error("ambiguous-number", span, message, hint)
 
 

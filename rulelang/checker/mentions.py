@@ -1,13 +1,14 @@
 """One walk over the statements: where each name is read or concluded, and as what."""
 
 from collections import Counter, defaultdict
+from datetime import date
 from typing import Literal, NamedTuple
 
+from rulelang.checker.functions import ALIKE, BOOL, CATEGORY, DATE, FUNCTIONS, NUMBER
 from rulelang.checker.modules import Module
 from rulelang.fuzzy.shapes import FORMS
 from rulelang.syntax import tree
 
-NUMBER, BOOL, CATEGORY = "number", "bool", "category"
 RULE_OPTIONS = ("p", "weight", "priority", "j", "support", "evidence", "backup")
 
 
@@ -31,6 +32,9 @@ class Mentions:
         self.reads: dict[str, list[Mention]] = defaultdict(list)
         self.conclusions: dict[str, list[Mention]] = defaultdict(list)
         self.pairings: list[Pairing] = []
+        self.alike: list[tuple[tuple[tree.Expression, ...], Module]] = []
+        """Operands that are all dates if one is."""
+        self.has_dates = False
         self.believed: Counter[str] = Counter()
         """How many priors each variable has."""
         for module in modules:
@@ -87,20 +91,30 @@ class Mentions:
         match node:
             case tree.Name():
                 self.read(node, module, as_type)
-            case tree.Literal():
-                pass
+            case tree.Literal(value):
+                self.has_dates |= isinstance(value, date)
             case tree.Infix((operator,), (tree.Name() as left, right)) if (
                 operator in tree.EQUALITIES
             ):
                 self._pair(Pairing(self.read(left, module, None), right, module, "test"))
             case tree.In(tree.Name() as left, values):
                 name = self.read(left, module, None)
+                self.has_dates |= any(evident_type(each) == DATE for each in values.members)
                 self.pairings += (Pairing(name, each, module, "list") for each in values.members)
             case tree.In(left):
                 self._walk(left, module, NUMBER)
             case tree.Call(function) if function in FORMS:
                 pass
+            case tree.Call(function, arguments) if function in FUNCTIONS:
+                types = FUNCTIONS[function].types(len(arguments)) or (NUMBER,) * len(arguments)
+                self.has_dates |= DATE in (*types, FUNCTIONS[function].gives)
+                pairs = list(zip(arguments, types, strict=True))
+                self.alike.append((tuple(each for each, kind in pairs if kind == ALIKE), module))
+                for argument, kind in pairs:
+                    self._walk(argument, module, NUMBER if kind == ALIKE else kind)
             case _:
+                if isinstance(node, tree.Infix) and node.operators[0] in tree.ORDERINGS:
+                    self.alike.append((node.operands, module))
                 inner = BOOL if _joins_conditions(node) else NUMBER
                 for child in tree.children(node):
                     self._walk(child, module, inner)
@@ -122,7 +136,7 @@ def evident_type(node: tree.Expression) -> str | None:
     """The type that an expression's form shows; a name's and `unknown`'s do not show."""
     match node:
         case tree.Literal(value):
-            return {bool: BOOL, float: NUMBER, str: CATEGORY}.get(type(value))
+            return {bool: BOOL, float: NUMBER, str: CATEGORY, date: DATE}.get(type(value))
         case tree.Name():
             return None
         case tree.Infix(operators):
@@ -138,6 +152,6 @@ def _joins_conditions(node: tree.Expression) -> bool:
             return operators[0] in ("and", "or")
         case tree.Prefix(operator):
             return operator == "not"
-        case tree.Call(function):
-            return function == "probability"
+        case tree.Call():
+            return False
     return True

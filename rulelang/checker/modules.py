@@ -27,6 +27,9 @@ class Module:
     visible: set[str] = field(default_factory=set)
     """The variables that this file, or one that it uses, speaks of."""
 
+    tables: list[Path] = field(default_factory=list)
+    """The table files that it reads."""
+
     def qualify(self, name: str) -> str:
         if self.use is None or self.user is None:
             return name

@@ -7,7 +7,7 @@ from enum import Enum, auto
 from rulelang.checker.declarations import Declarations
 from rulelang.checker.mentions import Mention, Mentions, Pairing, unhedged
 from rulelang.checker.modules import Module
-from rulelang.checker.program import Variable
+from rulelang.checker.program import Expression, Variable
 from rulelang.checker.report import Report
 from rulelang.errors import Span, nearest, suggestion
 from rulelang.syntax import tree
@@ -34,6 +34,9 @@ class Names:
         self.inferred: dict[str, tuple[str, Span]] = {}
         """The role and first place of each variable that has no written domain."""
         self.types: dict[str, str] = {}
+        self.dated: set[str] = set()
+        self.dates: set[Expression] = set()
+        """The resolved expressions that are dates."""
         self._declaring: dict[str, set[Module]] = defaultdict(set)
         for module in modules:
             module.visible.update(*(used.visible for used in module.used))

@@ -1,6 +1,6 @@
 """A checked rule base: every name resolved, every expression typed, every variable of one kind."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
@@ -28,7 +28,10 @@ class Read:
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Calculation:
-    """A function of its operands, or a run of arithmetic with an operator between each two."""
+    """A function of its operands, or a run of arithmetic with an operator between each two.
+
+    The first operand of the function `if` is a condition.
+    """
 
     operators: tuple[str, ...]
     operands: tuple["Expression", ...]
@@ -140,6 +143,14 @@ class Rule:
     """The statement's span, where it has several branches, which then exclude each other."""
     is_exhaustive: bool = False
     """Whether its statement ends in an `else`, and concludes this variable in every branch."""
+
+    ref: str | None = None
+    """Its source in law or in a policy."""
+
+    @property
+    def place(self) -> tuple[str, int, int]:
+        """Its file, line and offset, which order the rules as they are written."""
+        return self.span.source.name, self.span.line, self.span.start
 
     def option(self, name: str, default: float = 0.0) -> float:
         return float(self.options[name].value) if name in self.options else default
@@ -257,6 +268,8 @@ class Program:
     """For a test in a probabilistic rule or a `let`, how often it holds, if the file says."""
     files: tuple[Path, ...] = ()
     """The files that it was read from."""
+    dates: Collection[Expression] = ()
+    """The expressions whose numbers are day numbers."""
 
 
 def expressions_of(variable: Variable) -> list[Expression]:

@@ -1,11 +1,13 @@
 """Collects diagnostics, so that one run finds every mistake and reports each once."""
 
 import re
+from bisect import bisect
 from collections.abc import Callable, Iterable
-from typing import TypeVar
+from operator import itemgetter
+from typing import Any, TypeVar
 
 from rulelang.base import limits
-from rulelang.errors import Diagnostic, RuleError, Span
+from rulelang.errors import Diagnostic, RuleError, Source, Span
 from rulelang.syntax import tree
 
 Item = TypeVar("Item")
@@ -22,9 +24,11 @@ class Report:
         self.warnings: list[Diagnostic] = []
         self.unread_words: set[str] = set()
         self.file_missing = False
+        self.cells: dict[Source, list[tuple[int, Span, str]]] = {}
+        """For a table's rules: where each cell's words start in their text, and its own place."""
 
     def error(self, code: str, span: Span, message: str, hint: str) -> Mistake:
-        self.errors.append(Diagnostic("error", code, message, hint, span))
+        self.errors.append(self._diagnostic("error", code, span, message, hint))
         if len(self.errors) > limits.REPORTED_ERRORS:
             message = f"more than {limits.REPORTED_ERRORS} errors; the rest were not looked for"
             last = Diagnostic("error", "limit", message, "mend these and check again", span)
@@ -32,7 +36,15 @@ class Report:
         return Mistake()
 
     def warn(self, code: str, span: Span, message: str, hint: str) -> None:
-        self.warnings.append(Diagnostic("warning", code, message, hint, span))
+        self.warnings.append(self._diagnostic("warning", code, span, message, hint))
+
+    def _diagnostic(
+        self, severity: Any, code: str, span: Span, message: str, hint: str
+    ) -> Diagnostic:
+        if cells := self.cells.get(span.source):
+            _, span, place = cells[max(bisect(cells, span.start, key=itemgetter(0)) - 1, 0)]
+            message = f"{place}: {message}"
+        return Diagnostic(severity, code, message, hint, span)
 
     def excuses(self, word: str) -> bool:
         """Whether a statement that could not be read may be why this word seems wrong."""

@@ -4,9 +4,10 @@ from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
 
-from rulelang.checker.declarations import constant_for, distinct_options
+from rulelang.checker.declarations import constant_for, distinct_options, written_value
 from rulelang.checker.expressions import Resolver
-from rulelang.checker.mentions import BOOL, CATEGORY, RULE_OPTIONS, is_stray_option
+from rulelang.checker.functions import BOOL, CATEGORY
+from rulelang.checker.mentions import RULE_OPTIONS, is_stray_option
 from rulelang.checker.modules import Module
 from rulelang.checker.names import Names
 from rulelang.checker.program import (
@@ -24,7 +25,7 @@ from rulelang.checker.report import Mistake, Report, each
 from rulelang.checker.sets import finite_number
 from rulelang.errors import Span
 from rulelang.syntax import tree
-from rulelang.values import Value
+from rulelang.values import Value, show
 
 _MOST_EVIDENCE = 1_000_000
 
@@ -76,7 +77,8 @@ class Statements:
                 own = (self._resolver.condition(branch.condition),) if branch.condition else ()
             except Mistake:
                 errors = -1
-            options = self._options(branch.options, RULE_OPTIONS)
+            options = self._options(branch.options, (*RULE_OPTIONS, "ref"))
+            ref = options.pop("ref", None)
             sound = errors == len(self._report.errors)
             condition = _all_of((*none_earlier, *own), branch.span)
             for written in branch.conclusions:
@@ -92,9 +94,10 @@ class Statements:
                         branch.span,
                         written.span,
                         options,
-                        label,
+                        branch.label or label,
                         chain,
                         written.name.text in exhausted,
+                        str(ref.value) if ref else None,
                     )
                     self.rules[name].append(rule)
                 except Mistake:
@@ -127,6 +130,11 @@ class Statements:
     ) -> dict[str, Constant]:
         options = {}
         for key, option in distinct_options(written, allowed, self._report).items():
+            if key == "ref":
+                options[key] = Constant(
+                    show(written_value(option.value, self._report)), option.span
+                )
+                continue
             with suppress(Mistake):
                 options[key] = finite_number(option.value, self._report, f"{key}=")
                 number = float(options[key].value)
@@ -195,7 +203,7 @@ class Statements:
         elif kind == CATEGORY and node.role != "let":
             value = self._resolver.value(self._variable(node.name), node.value)
         else:
-            value = self._resolver.number(node.value)
+            value = self._resolver.of_type(kind, node.value)
         assert not isinstance(value, FuzzySet)
         always = Constant(True, node.value.span)
         if node.role == "let":

@@ -40,7 +40,8 @@ def warn_of_thresholds(
                     isinstance(domain, Range)
                     and not domain.low <= float(limit.value) <= domain.high
                 ):
-                    message = f"{show(limit.value)} is outside the range of '{read.name}', {domain}"
+                    shown = show(domain.decode(float(limit.value), str))
+                    message = f"{shown} is outside the range of '{read.name}', {domain}"
                     hint = "the test comes out the same for every case; check the units"
                     report.warn("threshold-outside-range", limit.span, message, hint)
 

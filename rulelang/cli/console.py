@@ -43,7 +43,11 @@ temperature_option = click.option(
     help="Of the hypothesis and uncertainty networks; a higher one settles more easily.",
 )
 set_option = click.option(
-    "--set", "facts", multiple=True, metavar="NAME=VALUE", help="Give an input of one case."
+    "--set",
+    "facts",
+    multiple=True,
+    metavar="NAME=VALUE",
+    help="Give an input of one case, or of every row.",
 )
 encoding_option = click.option(
     "--encoding", metavar="NAME", help="Of a file that is not Unicode or Windows-1252."
@@ -56,6 +60,11 @@ _READING_OPTIONS = {
         "--decimal",
         type=click.Choice([".", ","]),
         help="The decimal mark, for a table that does not show it.",
+    ),
+    "dates": click.option(
+        "--dates",
+        type=click.Choice(["dmy", "mdy"]),
+        help="Whether the day or the month comes first, for a table that does not show it.",
     ),
     "encoding": encoding_option,
     "footer": click.option(
@@ -126,7 +135,7 @@ def emit(text: str, output: str = "-") -> None:
 
 
 def emit_json(document: object, output: str = "-") -> None:
-    write(json.dumps(document, indent=2) + "\n", output)
+    write(json.dumps(document, indent=2, default=str) + "\n", output)
 
 
 def write(text: str, output: str) -> None:

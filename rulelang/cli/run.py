@@ -1,6 +1,8 @@
 """`rulelang run`: a table through the network, or one case through the interpreter."""
 
+import os
 import sys
+from contextlib import suppress
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +12,7 @@ from rulelang.cli import console
 from rulelang.errors import counted
 from rulelang.ir.circuit import Status
 from rulelang.rulebase import RuleBase
+from rulelang.values import Date
 from rulelang.values.spelling import fold
 
 if TYPE_CHECKING:
@@ -58,9 +61,12 @@ def run(
 
     Several tables, a folder or a pattern go to one table, or with -o FOLDER/ to a file each.
     """
-    is_case = bool(facts) or not arguments
-    if is_case and not all("=" in each for each in arguments):
-        raise click.UsageError("give either a TABLE or --set NAME=VALUE, not both")
+    # One --set may be followed by several facts. A folder such as year=2027 is a table.
+    tables = tuple(
+        each for each in arguments if not facts or "=" not in each or os.path.exists(each)
+    )
+    facts += tuple(each for each in arguments if each not in tables)
+    is_case = not tables
     if is_case and options["scheduler"]:
         raise click.UsageError("--scheduler is for tables, not for one case")
     if not is_case and as_json:
@@ -69,13 +75,16 @@ def run(
         raise click.UsageError("standard input can be read only once")
     rules = console.load_rules(file)
     rules = rules.with_network(network, temperature)
+    given, gaps = console.case_of(facts, rules.inputs), set(map(fold, reading["na"]))
+    case = {name: "" if fold(text) in gaps else text for name, text in given.items()}
+    for name in case.keys() & rules.inputs.keys() if reading["dates"] else ():
+        if isinstance(domain := rules.inputs[name].domain, Date):
+            with suppress(ValueError):
+                case[name] = str(domain.read(case[name], reading["dates"]) or "")
     if is_case:
-        given = console.case_of((*facts, *arguments), rules.inputs)
-        gaps = set(map(fold, reading["na"]))
-        case = {name: "" if fold(text) in gaps else text for name, text in given.items()}
         _run_case(rules, case, options["goals"], output, as_json)
     else:
-        _run_tables(rules, arguments, output, options | reading)
+        _run_tables(rules, tables, output, options | reading | {"given": case})
 
 
 def _run_case(

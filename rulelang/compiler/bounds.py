@@ -15,7 +15,7 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from rulelang.compiler.numbers import calculate
+from rulelang.compiler.numbers import calculate, rounded
 from rulelang.ir.operations import Op
 from rulelang.ir.units import Graph, Unit
 from rulelang.values import Domain, Range
@@ -77,6 +77,14 @@ class Recipes(dict[Unit, Recipe]):
             return Bounds(*(graph.minimum(graph.maximum(x, low), high) for x in bounder[value]))
 
         self.add(clamped, [value], build, is_limited=True)
+
+    def add_rounding(self, result: Unit, value: Unit, places: int) -> None:
+        def build(bounder: Bounder) -> Bounds:
+            return Bounds(
+                *(rounded(end, bounder.graph.unit(float(places))) for end in bounder[value])
+            )
+
+        self.add(result, [value], build)
 
     def add_calculation(
         self, result: Unit, operators: Sequence[str], operands: Sequence[Unit]

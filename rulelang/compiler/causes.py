@@ -98,7 +98,7 @@ class _Search:
         if isinstance(node, Read | Query):
             self._waiting[node.name].append(waits)
             self._readers.setdefault(node.name, reader)
-        if isinstance(node, Calculation):
+        if isinstance(node, Calculation) and node.operators != ("if",):
             self._calculation(node, waits, reader)
         for operand in operands(node):
             self._expression(operand, waits, reader)
@@ -108,7 +108,9 @@ class _Search:
         numbers = [known[reader].numbers.get(x) or known[TESTS].numbers[x] for x in node.operands]
         fails = graph.all([waits, *(number.known for number in numbers)])
         steps = zip(node.operators, numbers[1:], strict=False)
-        by_zero = graph.any(divisor.equals(0.0) for operator, divisor in steps if operator == "/")
+        by_zero = graph.any(
+            divisor.equals(0.0) for operator, divisor in steps if operator in ("/", "mod")
+        )
         self._found[f"{words_at(node.span)} divides by zero"].append(fails & by_zero)
         self._found[f"{words_at(node.span)} has no finite value"].append(fails & ~by_zero)
 

@@ -6,6 +6,7 @@ from functools import reduce
 
 from rulelang.base import arithmetic
 from rulelang.base.decimals import LARGEST_WHOLE, as_whole_numbers, margin
+from rulelang.compiler import calendar
 from rulelang.ir.circuit import Truth
 from rulelang.ir.operations import Op
 from rulelang.ir.units import Graph, Unit
@@ -31,8 +32,12 @@ def calculate(graph: Graph, operators: Sequence[str], operands: Sequence[Unit]) 
         return reduce(lambda a, b: graph.apply(_KINDS[operator], a, b), operands)
     if operator == "negate":
         return -result
-    if operator == "round":
-        return _rounded(graph, result, operands[1] if len(operands) > 1 else graph.zero)
+    if operator in ("round", "round_even") or (operator in ("floor", "ceil") and operands[1:]):
+        return rounded(result, operands[1] if len(operands) > 1 else graph.zero, operator)
+    if operator in calendar.FUNCTIONS:
+        return calendar.FUNCTIONS[operator](*operands)
+    if operator == "mod":
+        return _remainder(*operands)
     if operator in _DERIVED:
         result = _DERIVED[operator](graph, result)
     elif len(operands) == 1:
@@ -122,11 +127,30 @@ def snapped(value: Unit, places: int, error: Unit) -> Unit:
     return value.graph.where(abs(decimal - value) <= error, decimal, value)
 
 
-def _rounded(graph: Graph, value: Unit, digits: Unit) -> Unit:
+def rounded(value: Unit, digits: Unit, way: str = "round") -> Unit:
+    """To so many places, by `round` (halves away from zero), `round_even`, `floor` or `ceil`."""
+    graph = value.graph
     digits = graph.apply(Op.FLOOR, digits)
     finer, coarser = (graph.power(10.0, graph.maximum(each, 0.0)) for each in (digits, -digits))
     scaled = abs(value) * finer / coarser
     # 2.675 is stored a shade low, but it was written as a half.
-    size = graph.apply(Op.FLOOR, scaled * (1 + 2**-50) + 0.5) * coarser / finer
-    rounded = graph.where(scaled >= 1e14, value, graph.where(value < 0.0, -size, size))
-    return graph.apply(Op.FINITE, rounded)
+    size = graph.apply(Op.FLOOR, scaled * (1 + 2**-50) + 0.5)
+    if way == "round_even":
+        is_odd = graph.apply(Op.FLOOR, size * 0.5) < size * 0.5
+        size = graph.where(is_odd & (size - _decimal(scaled)).equals(0.5), size - 1.0, size)
+    elif way != "round":
+        exact, is_outward = _decimal(scaled), value < 0.0 if way == "floor" else value > 0.0
+        size = graph.where(is_outward, -graph.apply(Op.FLOOR, -exact), graph.apply(Op.FLOOR, exact))
+    size = size * coarser / finer
+    return graph.apply(
+        Op.FINITE, graph.where(scaled >= 1e14, value, graph.where(value < 0.0, -size, size))
+    )
+
+
+def _remainder(a: Unit, b: Unit) -> Unit:
+    """With the sign of b. A long quotient may round past a whole number, so it is mended."""
+    graph = a.graph
+    rest = _step("-", a, _step("*", b, graph.apply(Op.FLOOR, _step("/", a, b))))
+    share = rest / b
+    rest = graph.where(share < 0.0, rest + b, graph.where(share >= 1.0, rest - b, rest))
+    return graph.apply(Op.FINITE, rest)

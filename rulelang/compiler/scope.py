@@ -117,6 +117,10 @@ class Scope:
             return self._let_numbers.get(node.name) or self.outcomes[node.name].value
         if isinstance(node, Constant):
             return self.graph.unit(self.figure(node))
+        if isinstance(node, Calculation) and node.operators == ("if",):
+            (true, false), (then, otherwise) = self.truth(node.operands[0]), node.operands[1:]
+            rest = self.graph.where(false, self.number(otherwise), self.graph.nan)
+            return self.graph.where(true, self.number(then), rest)
         if isinstance(node, Calculation):
             operands = [self.number(each) for each in node.operands]
             result = calculate(self.graph, node.operators, operands)

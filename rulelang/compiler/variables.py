@@ -8,7 +8,7 @@ from rulelang.checker.program import Constant, Expression, FuzzySet, Kind, Let, 
 from rulelang.compiler.crisp import lower_crisp
 from rulelang.compiler.degrees import Grader, tests_belief
 from rulelang.compiler.fuzzy import lower_fuzzy
-from rulelang.compiler.numbers import same
+from rulelang.compiler.numbers import rounded, same
 from rulelang.compiler.outcome import Outcome, choose
 from rulelang.compiler.probabilistic import certain_beliefs, lower_probabilistic
 from rulelang.compiler.scope import Scope
@@ -116,6 +116,12 @@ def _within_domain(
     copies = all(scope.is_uncomputed(each) for each in sources if each)
     if copies and not blends and "collect" not in variable.options:
         scope.uncomputed.add(variable.name)
+    if domain.is_measure and domain.places is not None and variable.concluded:
+        outcome = replace(
+            outcome, value=rounded(value, graph.unit(float(domain.places))), is_code=None
+        )
+        scope.recipes.add_rounding(outcome.value, value, domain.places)
+        value = outcome.value
     if isinstance(domain, Range) and domain.bounded and (computed or domain.clamp):
         clamped = graph.minimum(graph.maximum(value, domain.low), domain.high)
         low, high = graph.unit(domain.low), graph.unit(domain.high)

@@ -333,7 +333,7 @@ class Dialogue:
 def is_unlisted(variable: Variable, answer: object) -> bool:
     """Whether an answer is a word that the input's open category takes, but does not list."""
     domain = variable.domain
-    if not isinstance(domain, Category) or not domain.values or domain.numeric:
+    if not isinstance(domain, Category) or not domain.values or domain.numeric or domain.is_text:
         return False
     try:
         value = domain.read(answer)
@@ -359,7 +359,8 @@ def _values(variable: Variable | None) -> list[str]:
 def _allowed(variable: Variable) -> str:
     values = listing([*_values(variable), *["…"] * variable.domain.open])
     default = "" if variable.default is None else f"; if unknown, {show(variable.default)}"
-    return (values or str(variable.domain)) + default
+    is_text = getattr(variable.domain, "is_text", False)
+    return ("text" if is_text else values or str(variable.domain)) + default
 
 
 def _shown(value: Value | None) -> str:

@@ -39,7 +39,7 @@ _SYNONYMS = {
 _NAME = rf"(?:{WORD}|{QUOTED})"
 _STATEMENT = re.compile(
     rf"""(?isx) \# | (?:if|else)\b\s*\S | (?:input|var|output|type|let|rule)\s+{_NAME}\s*[:=]
-    | (?:input|var|output)\s+{_NAME}\s+\S | (?:use|test)\s*"
+    | let\s+\w+\( | table\s+{_NAME}\s*: | (?:input|var|output)\s+{_NAME}\s+\S | (?:use|test)\s*"
     | (?:prior|rate)\s.*\bp\s*= | .*\bthen\s"""
 )
 _FACT = re.compile(rf"(?is)\s*({_NAME})\s*(?::?=|\s(?:is|be)\s)(.*)")

@@ -10,7 +10,7 @@ from rulelang.errors import CaseError, FileError
 from rulelang.ir.circuit import Status
 from rulelang.syntax import tree
 from rulelang.syntax.printer import print_file
-from rulelang.values import Value
+from rulelang.values import Value, for_json
 
 
 def save_case(session: Session, path: Path, overwrite: bool) -> None:
@@ -20,7 +20,7 @@ def save_case(session: Session, path: Path, overwrite: bool) -> None:
         raise FileError(f"{path} exists and is not a case; rename, or type: save over {path}")
     session.draft.refuse_to_overwrite(path)
     with replacing(path, in_place=True) as file:
-        file.write(json.dumps(session.answers, indent=2).encode() + b"\n")
+        file.write(json.dumps(for_json(session.answers), indent=2).encode() + b"\n")
 
 
 def saved_case(path: Path) -> dict[str, Value | None] | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rulelang.checker.program import (
     AtLeast,
@@ -20,13 +20,14 @@ from rulelang.checker.program import (
     walk,
 )
 from rulelang.compiler import TESTS
-from rulelang.errors import listing
+from rulelang.errors import counted, listing
 from rulelang.explain.nodes import Node
 from rulelang.ir.circuit import Degree, Status, Truth
 from rulelang.ir.units import Unit
 from rulelang.runtime.evaluation import Evaluation
 from rulelang.syntax.words import words_at
 from rulelang.values import Value, show
+from rulelang.values.date import day_of
 from rulelang.values.figures import DIGITS, brief, digits_to_part, share
 
 _MOST_SHOWN = 6
@@ -85,6 +86,10 @@ class Conditions:
         unit = self._number_unit(node)
         number = None if unit is None else self._trace[unit]
         return number if number == number else None
+
+    def _as_value(self, node: Expression, number: float | None) -> Any:
+        is_date = node in self._evaluation.circuit.program.dates
+        return day_of(number) if is_date and number is not None else number
 
     def _number_unit(self, node: Expression) -> Unit | None:
         own, common = self._workings
@@ -224,7 +229,7 @@ class Conditions:
         faults = [words_at(each.span) for each in walk(node) if self._has_no_value(each)]
         for side in operands(node) if isinstance(node, Comparison) else ():
             if isinstance(side, Calculation):
-                number = values[words_at(side.span)] = self.number(side)
+                number = values[words_at(side.span)] = self._as_value(side, self.number(side))
                 if number is not None:
                     notes.append(_stated(words_at(side.span), number, digits))
         explained.figures["values"] = values
@@ -241,7 +246,11 @@ class Conditions:
         for side in operands(node) if isinstance(node, Comparison) else ():
             if self.number(side) is None and (unit := self._number_unit(side)) in bounds:
                 ends = zip(("at least", "at most"), bounds[unit], strict=True)
-                limits = [f"{x} {brief(self._trace[u])}" for x, u in ends if self._is_finite(u)]
+                limits = [
+                    f"{x} {brief(self._as_value(side, self._trace[u]) or 0.0)}"
+                    for x, u in ends
+                    if self._is_finite(u)
+                ]
                 notes.append(f"but {words_at(side.span)} will be {' and '.join(limits)}")
         return notes
 
@@ -288,7 +297,9 @@ class Conditions:
     def _value(self, node: Read | Query, digits: int) -> tuple[Value | None, str]:
         evaluation, name = self._evaluation, node.name
         if name in self._lets:
-            number = None if self._lets[name].is_condition else self.number(node)
+            number = (
+                None if self._lets[name].is_condition else self._as_value(node, self.number(node))
+            )
             return number, "" if self._lets[name].is_condition else _stated(name, number, digits)
         value, variable = evaluation.value(name), evaluation.circuit.program.variables[name]
         if variable.is_input and evaluation.case.get(name) is not None:
@@ -312,6 +323,8 @@ class Conditions:
         explained.figures["margin"] = margin = subject - limit
         if not margin:
             return [] if node.operator == "=" else ["just at the limit"]
+        if sides[0] in self._evaluation.circuit.program.dates:
+            return [f"{counted(int(abs(margin)), 'day')} too {'late' if margin > 0 else 'early'}"]
         return [
             f"{brief(float(f'{abs(margin):.10g}'), DIGITS)} too {'high' if margin > 0 else 'low'}"
         ]

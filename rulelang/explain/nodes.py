@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rulelang.errors import Span, printable
+from rulelang.values import for_json
 
 MARKS = {"true": "✓", "false": "✗", "undecided": "?", "partly": "~", "overridden": "↓"}
 
@@ -29,8 +30,11 @@ class Node:
     def to_dict(self) -> dict[str, Any]:
         place = {"file": self.span.source.name, "line": self.span.line} if self.span else {}
         words = {"kind": self.kind, "text": self.text, "state": self.state, "note": self.note}
-        return (
-            words | place | self.figures | {"children": [each.to_dict() for each in self.children]}
+        return (  # type: ignore[no-any-return]
+            words
+            | place
+            | for_json(self.figures)
+            | {"children": [each.to_dict() for each in self.children]}
         )
 
     def lines(self, first: str = "", rest: str = "") -> Iterator[str]:

@@ -12,7 +12,7 @@ from rulelang.checker.program import Program, Variable
 from rulelang.errors import CaseError, listing, suggestion
 from rulelang.ir.circuit import Circuit, Fault
 from rulelang.ir.units import Subgraph, Unit
-from rulelang.values import Value, quoted, show
+from rulelang.values import Date, Value, for_json, quoted, show
 from rulelang.values.spelling import fold
 
 Values: TypeAlias = dict[str, Any]
@@ -65,7 +65,7 @@ class CaseRunner:
             values = self._evaluated(self._faults, case)
             fault = next(each for each in self.circuit.faults if values[each.happens])
             self.fail(fault, values[fault.value], case)
-        if self.quickly is _not_yet and self._results.is_compiled:
+        if self.quickly is _not_yet and self._results.is_compiled and not self._gives_dates:
             self._compile_quick_way()
         pairs = zip(self._names, numbers, strict=True)
         return {name: self.decode(name, number, case) for name, number in pairs}
@@ -85,6 +85,11 @@ class CaseRunner:
     @cached_property
     def _names(self) -> list[str]:
         return self.circuit.results
+
+    @cached_property
+    def _gives_dates(self) -> bool:
+        """Machine code can make only floats and listed values."""
+        return any(isinstance(self._variables[name].domain, Date) for name in self._names)
 
     @cached_property
     def _results(self) -> Evaluator:
@@ -124,8 +129,9 @@ class CaseRunner:
                     numbers.setdefault(type(cell), {})[cell] = number
             low, high = domain.limits if domain.takes_any_number else (math.inf, -math.inf)
             # A longer whole number may lose digits as a float, which the domain finds out.
+            ends = max(low, 1 - LARGEST_WHOLE), min(high, LARGEST_WHOLE - 1)
             inputs.append(
-                Input(name, numbers, max(low, 1 - LARGEST_WHOLE), min(high, LARGEST_WHOLE - 1))
+                Input(name, numbers, *ends, 0.0 if domain.places is None else 10.0**domain.places)
             )
         decodings = {name: circuit.decoding(name, self._texts) for name in self._names}
         outputs = [
@@ -144,7 +150,7 @@ def json_schema(inputs: Mapping[str, Variable]) -> dict[str, Any]:
 
     def field(each: Variable) -> dict[str, Any]:
         details = {
-            "default": each.default,
+            "default": for_json(each.default),
             "description": each.question,
             "examples": list(each.domain.values) * each.domain.open or None,
             "title": each.name,

@@ -17,6 +17,7 @@ from rulelang.tables.columns import Encoded, Encoder
 from rulelang.tables.frames import Answers
 from rulelang.tables.headers import account_for_default, locate, remark_on_doubtful
 from rulelang.tables.in_place import Placer
+from rulelang.values import Date
 from rulelang.values.spelling import DecimalMark, fold
 
 _MOST_EVALUATORS = 64
@@ -197,7 +198,8 @@ class Engine:
         return found
 
     def answers(self, name: str, numbers: Column, rows: Rows) -> Answers:
-        return Answers(numbers, self.circuit.decoding(name, rows.codes))
+        are_days = isinstance(self.circuit.program.variables[name].domain, Date)
+        return Answers(numbers, self.circuit.decoding(name, rows.codes), are_days)
 
 
 def _numbers(rows: Rows, name: str) -> Column:

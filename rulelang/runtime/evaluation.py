@@ -75,7 +75,9 @@ class Evaluation:
         wanting = [f"missing: {listing(missing)}"] * (missing not in ([], [name]))
         if value is not None:
             notes = [f"p={shown[value]}", *wanting] if beliefs else []
-            return f"{name} = {brief(value, digits)}" + "".join(f" ({each})" for each in notes)
+            domain = self.circuit.program.variables[name].domain
+            text = domain.show(value) if domain.places else brief(value, digits)
+            return f"{name} = {text}" + "".join(f" ({each})" for each in notes)
         leader = max(beliefs, key=beliefs.__getitem__, default=None)
         notes = [] if leader is None else [f"{show(leader)} leads at p={shown[leader]}"]
         notes += wanting + self.causes(name)

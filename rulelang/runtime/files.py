@@ -1,7 +1,7 @@
 """The main job: streams a table through the network, and writes it with the results appended."""
 
 from collections import Counter, deque
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -29,6 +29,7 @@ from rulelang.tables.writer import create_table, unused_name
 from rulelang.values.spelling import DecimalMark
 
 _MOST_WORKERS = 4
+_DECIMAL_DIGITS = 38
 _MOST_CELLS = 2_000_000
 """Of results in a batch, which bounds the memory when a row has very many."""
 _Marks = dict[str, DecimalMark | None]
@@ -66,6 +67,7 @@ class Options(NamedTuple):
     missing: Collection[str] = ()
     on_error: Literal["stop", "mark"] = "stop"
     why: bool = False
+    given: Mapping[str, object] = {}
 
 
 class _Inferred(NamedTuple):
@@ -83,6 +85,7 @@ def run_file(
     missing: Collection[str] = (),
     on_error: Literal["stop", "mark"] = "stop",
     why: bool = False,
+    given: Mapping[str, object] = {},
     progress: Callable[[float], None] | None = None,
     **reading: Any,
 ) -> Summary:
@@ -96,6 +99,7 @@ def run_file(
         missing: The inputs that have no column on purpose.
         on_error: Whether a bad cell stops the run, or is named in an `error` column.
         why: Whether to add each result's status, and its deciding rules or its cause.
+        given: For inputs that have no column, one value for every row.
         progress: Called with the share of the table that is done.
         reading: Any of the options of `TableFile`, such as `sheet`.
 
@@ -109,7 +113,7 @@ def run_file(
     if not in_place:
         refuse_to_overwrite(destination, *rules.program.files)
     with (
-        open_run(rules, source, Options(goals, missing, on_error, why)) as run,
+        open_run(rules, source, Options(goals, missing, on_error, why, given)) as run,
         create_table(destination, run.schema, in_place) as writer,
     ):
         for prepared in run.batches(writer.prepare, progress):
@@ -150,7 +154,9 @@ class Run:
     """One table on its way through the network."""
 
     def __init__(self, rules: Model, table: Table, options: Options) -> None:
-        goals, missing, on_error, why = options
+        goals, missing, on_error, why, given = options
+        self._given = rules.runner.read(given, ignore_extra=False).values
+        missing = [*missing, *given]
         marking = on_error == "mark"
         self._engine, self.table, self._marking, self._why = rules.engine, table, marking, why
         variables = rules.program.variables
@@ -166,6 +172,8 @@ class Run:
         everything = tuple(unit for roots in self._roots.values() for unit in roots)
         self._most_rows = _MOST_CELLS // (len(everything) + 1) + 1
         self._positions = self._engine.locate(table.headers, everything, missing)
+        for name in given.keys() & self._positions.keys():
+            raise CaseError(f"'{name}' is set for every row, but the table has a column for it")
         if len(hidden) == len(self.names) == 1:
             self._positions.pop(hidden[0], None)
         self._measures = [name for name in self._positions if variables[name].domain.numeric]
@@ -207,8 +215,8 @@ class Run:
         for batch, inferred, prepared in _in_order(work, tasks()):
             yield prepared
             self.summary.add(inferred.summary)
-            for name, column in inferred.rows.columns.items():
-                doubtful[name].update(column.doubtful)
+            for name, counts in doubtful.items():
+                counts.update(inferred.rows.columns[name].doubtful)
             if progress:
                 progress(batch.progress)
         for name, counts in doubtful.items():
@@ -228,6 +236,7 @@ class Run:
         given: dict[str, Any] = {
             n: self.table.cells(batch, i) if batch.rows else [] for n, i in self._positions.items()
         }
+        given |= {name: pa.repeat(value, batch.rows) for name, value in self._given.items()}
         rows = engine.encode(given, batch.rows, marks, most, currencies)
         faults: dict[int, str] = {}
         for name, position in sorted(self._positions.items(), key=lambda item: item[1]):
@@ -265,7 +274,12 @@ class Run:
     def _append(self, inferred: _Inferred, name: str, columns: list[Column], rows: Rows) -> None:
         value, status, *rest = columns
         beliefs = rest[: len(self._engine.circuit.port(name).beliefs)]
-        inferred.columns.append(self._engine.answers(name, value, rows).to_arrow())
+        column = self._engine.answers(name, value, rows).to_arrow()
+        if places := self._engine.circuit.program.variables[name].domain.places:
+            if np.nanmax(abs(value), initial=0) >= 10.0 ** (_DECIMAL_DIGITS - places):
+                raise CaseError(f"a value of '{name}' is too large to write with places={places}")
+            column = column.cast(pa.decimal128(_DECIMAL_DIGITS, places))
+        inferred.columns.append(column)
         if beliefs:
             codes = (
                 self._engine.circuit.code(name, each) for each in self._engine.circuit.beliefs(name)

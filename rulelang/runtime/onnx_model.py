@@ -130,6 +130,10 @@ class _Border:
             self.categories[name] = labels
             low, high = 0.0, high if domain.open else len(labels) - 1.0
             self.bad |= graph.apply(Op.FLOOR, given) < given
+        elif domain.places is not None:
+            scale = 10.0**domain.places
+            nearest = graph.apply(Op.FLOOR, given * scale + 0.5) / scale
+            self.bad |= (abs(given) * scale < 2.0**52) & ~nearest.equals(given)
         elif not domain.takes_any_number:
             self.bad |= given.known & ~graph.any(given.equals(float(v)) for v in domain.values)
             return given

@@ -25,10 +25,15 @@ class Reasons:
     def __init__(self, circuit: Circuit, name: str) -> None:
         variable, side, graph = circuit.program.variables[name], circuit.side, circuit.graph
         counting: dict[str, list[Unit]] = defaultdict(list)
-        for rule in sorted(variable.rules + variable.overrides, key=lambda rule: rule.span.start):
+        for rule in sorted(
+            variable.rules + variable.overrides, key=lambda rule: (rule.span.line, rule.span.start)
+        ):
             counts = side.applies[rule] & ~graph.any(side.vetoes(rule))
-            counting[rule.label or f"line {rule.span.line}"].append(counts)
-        counting["given"].append(circuit.inputs[name].known if variable.is_input else graph.false)
+            name = rule.label or f"line {rule.span.line}"
+            counting[f"{name} ({rule.ref})" if rule.ref else name].append(counts)
+        counting["given"].append(
+            circuit.inputs[variable.name].known if variable.is_input else graph.false
+        )
         self._names, flags = (
             np.array(list(counting), object),
             list(map(graph.any, counting.values())),

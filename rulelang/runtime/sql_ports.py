@@ -10,7 +10,7 @@ from rulelang.errors import CaseError, RulelangError, suggestion
 from rulelang.ir.circuit import STATUSES, Circuit
 from rulelang.ir.units import Unit, toposort
 from rulelang.tables.writer import unused_name
-from rulelang.values import Bool, Category, Domain, Range, show
+from rulelang.values import Bool, Category, Date, Domain, Range, show
 from rulelang.values.spelling import MISSING_MEASURE, TRUTHS
 
 _ASCII_LOWER = str.maketrans(ascii_uppercase, ascii_lowercase)
@@ -62,6 +62,8 @@ def _domain(circuit: Circuit, name: str) -> Domain:
 
 
 def _type(circuit: Circuit, name: str) -> Type:
+    if isinstance(_domain(circuit, name), Date):
+        raise RulelangError(f"'{name}' cannot be written as SQL: it is a date")
     is_bool = isinstance(_domain(circuit, name), Bool)
     return "bool" if is_bool else "text" if circuit.is_coded(name) else "number"
 
@@ -84,6 +86,7 @@ def _input(circuit: Circuit, name: str) -> Input:
         codes,
         domain.open,
         (domain.low, domain.high) if isinstance(domain, Range) and is_limited else None,
+        domain.places,
     )
 
 

@@ -7,6 +7,7 @@ the line breaks in them.
 
 import json
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl
 
@@ -49,7 +50,11 @@ async def consultation(file: RuleFile, request: Request) -> Response:
         problem = error.body["error"] if isinstance(error, Refusal) else str(error)
         return HTMLResponse(render("start.html", problem=problem, **shared), 422, _HEADERS)
     result = session.result
-    shared |= {"result": result, "goals": session.goals, "as_json": json.dumps}
+    shared |= {
+        "result": result,
+        "goals": session.goals,
+        "as_json": partial(json.dumps, default=str),
+    }
     if prompt:
         is_next = prompt.variable is session.question
         goal = session.asking_for if is_next else None

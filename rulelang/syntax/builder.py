@@ -1,13 +1,15 @@
 """Builds tree nodes as the parser reduces; each method is named after a rule of the grammar."""
 
+import re
 from dataclasses import replace
+from datetime import date
 from typing import Any
 
 from lark import Token, Transformer
 
 from rulelang.errors import NOWHERE, Span
 from rulelang.syntax import tree
-from rulelang.syntax.words import unquote
+from rulelang.syntax.words import QUOTED, unquote
 from rulelang.values.spelling import is_padded, loses_digits
 
 Parts = list[Any]
@@ -46,7 +48,7 @@ class Builder(Transformer[Token, Any]):
         return parts
 
     def declaration(self, parts: Parts) -> tree.Declaration:
-        role, name, domain, *extras, braces = parts
+        role, name, domain, *extras, braces, value = parts
         sets, closing = braces or ((), None)
         last = extras[-1] if extras else domain[1] if isinstance(domain, tuple) else domain
         return tree.Declaration(
@@ -56,12 +58,59 @@ class Builder(Transformer[Token, Any]):
             tuple(extra for extra in extras if isinstance(extra, tree.Assignment)),
             tuple(extra for extra in extras if isinstance(extra, tree.Literal)),
             sets,
-            span=self._at(role).to(closing or last.span),
+            value,
+            span=self._at(role).to(value.span if value else closing or last.span),
         )
 
     def definition(self, parts: Parts) -> tree.Definition:
         role, name, value = parts
         return tree.Definition(role.lower(), name, value, span=self._at(role).to(value.span))
+
+    def function(self, parts: Parts) -> tree.Function:
+        keyword, name, *parameters, value = parts
+        span = self._at(keyword).to(value.span)
+        return tree.Function(name.lower(), tuple(parameters), value, span=span)
+
+    def table(self, parts: Parts) -> tree.Table:
+        keyword, label, *rest = parts
+        rows = tuple(self._row(each) for each in rest if isinstance(each, Token))
+        span = self._at(keyword).to(rows[-1].span)
+        return tree.Table(self._as_name(label), tuple(rest[: -len(rows)]), rows, span=span)
+
+    def _row(self, token: Token) -> tree.Row:
+        text, start = token.rstrip(), self._at(token).start
+        cells = []
+        for found in re.finditer(rf"\|\s*(?=\S)((?:{QUOTED}|[^|])*)", text):
+            own, first = found[1].rstrip(), start + found.start(1)
+            cells.append(tree.Name(own, span=Span(self.source, first, first + len(own))))
+        is_dashes = bool(cells) and all(re.fullmatch(r":?--+:?", each.text) for each in cells)
+        cells = [replace(each, text="") for each in cells] if is_dashes else cells
+        return tree.Row(tuple(cells), is_dashes, span=Span(self.source, start, start + len(text)))
+
+    def table_file(self, parts: Parts) -> tree.Table:
+        keyword, label, path, _, tested, concluded, *options = parts
+        span = self._at(keyword).to((options or concluded)[-1].span)
+        return tree.Table(
+            self._as_name(label), tuple(options), (), path, tested, concluded, span=span
+        )
+
+    def within(self, parts: Parts) -> tree.Expression:
+        subject, negation, *ends = parts
+        arguments = (subject, *filter(None, ends))
+        call = tree.Call("in", arguments, span=subject.span.to(arguments[-1].span))
+        return tree.Prefix("not", call, span=call.span) if negation else call
+
+    def alternatives(self, parts: Parts) -> tree.Call:
+        keyword, *arguments = parts
+        return tree.Call("if", tuple(arguments), span=self._at(keyword).to(arguments[-1].span))
+
+    def date(self, parts: Parts) -> tree.Literal:
+        """A day that does not exist has no value but its spelling, and the checker reports it."""
+        text, span = parts[0].value, self._at(parts[0])
+        try:
+            return tree.Literal(date.fromisoformat(text), span=span)
+        except ValueError:
+            return tree.Literal(date.min, text, span=span)
 
     def range(self, parts: Parts) -> tuple[tree.Literal, ...]:
         return tuple(parts)
@@ -159,6 +208,8 @@ class Builder(Transformer[Token, Any]):
 
     def group(self, parts: Parts) -> Any:
         return replace(parts[1], span=self._at(parts[0]).to(self._at(parts[2])))
+
+    choice, columns = group, conclusions
 
     def at_least(self, parts: Parts) -> tree.AtLeast:
         keyword, count, _, *weighted, closing = parts

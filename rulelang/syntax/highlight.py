@@ -7,7 +7,7 @@ from pygments.token import Comment, Keyword, Name, Number, Operator, Punctuation
 
 from rulelang.syntax.words import COMMENT, HEDGES, RESERVED, WORD
 
-STATEMENT_WORDS = "input|var|output|type|let|use|rule|prior|rate|test"
+STATEMENT_WORDS = "input|var|output|type|let|use|rule|table|prior|rate|test"
 INNER_WORDS = "|".join((r"given|expect|with|as|at\s+least|of", *HEDGES))
 
 
@@ -27,9 +27,10 @@ class RuleLexer(RegexLexer):  # type: ignore[misc]
             (rf"(?i)({INNER_WORDS})\b(?![ \t]*[:=<>!])", Keyword),
             (rf"{WORD}(?=\()", Name.Function),
             (WORD, Name),
+            (r"(19|20)[0-9]{2}-[0-9]{2}-[0-9]{2}\b", Number),
             (r"([0-9]+(\.[0-9]+)?|\.[0-9]+)([eE][+-]?[0-9]+)?", Number),
             (r":=|!=|[<>]=?|\.\.\.?|[-+*/^=]", Operator),
-            (r"[(){},:.]", Punctuation),
+            (r"[(){},:.|\[\]]", Punctuation),
             (r"\n|[^\S\n]+|.", Text),
         ]
     }

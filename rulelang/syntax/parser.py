@@ -21,7 +21,9 @@ from rulelang.syntax.messages import describe
 from rulelang.syntax.words import COMMENT, QUOTED, RESERVED, WORD, unquote
 
 _NAME = rf"(?:(?!(?:{RESERVED})\b){WORD}|{QUOTED})"
-_STATEMENT_START = rf"""(?imx) {QUOTED} | {COMMENT} | \belse(?:\s|{COMMENT}$)+if\b | (?P<start>
+_STATEMENT_START = rf"""(?imx) {QUOTED} | {COMMENT} | ^[ \t]*\|.*$
+    | (?:\belse|\()(?:\s|{COMMENT}$)*\bif\b | (?P<start>
+      \btable\s+{_NAME}\s*:(?:\s*(?:{QUOTED})\s*if\b)? | \blet(?=\s+{WORD}\() |
       \brule\s+{_NAME}\s*:(?:(?:\s|{COMMENT}$)*if\b)? | \bif\b | \b(?:use|test)(?=\s*")
     | \b(?:input|var|output|type|let)(?=[ \t]+{_NAME}\s*[:=])
     | ^[ \t]*(?:prior|rate)(?=\s+(?:not\b|{_NAME}))
@@ -48,7 +50,7 @@ def parse(source: Source) -> Parsed:
         statements = _recover(source, errors, unread)
     sound = []
     for statement in statements:
-        if _too_deep(statement):
+        if is_too_deep(statement):
             message = f"this statement nests more than {limits.NESTING} levels deep"
             hint = "name some of its parts with 'let'"
             errors.append(Diagnostic("error", "limit", message, hint, statement.span))
@@ -130,7 +132,7 @@ def _comments(source: Source) -> tuple[Span, ...]:
     return tuple(Span(source, *match.span()) for match in found if match[1])
 
 
-def _too_deep(statement: tree.Statement) -> bool:
+def is_too_deep(statement: tree.Statement) -> bool:
     level = [
         expression
         for expression in _expressions(statement)
@@ -148,10 +150,12 @@ def _expressions(statement: tree.Statement) -> list[tree.Expression]:
         case tree.Rule(branches):
             values = [each.value for branch in branches for each in branch.conclusions]
             return values + [branch.condition for branch in branches if branch.condition]
-        case tree.Definition():
+        case tree.Definition() | tree.Function():
             return [statement.value]
+        case tree.Table():
+            return []
         case tree.Declaration():
-            return [each.value for each in statement.sets]
+            return [*(each.value for each in statement.sets), *filter(None, [statement.value])]
         case tree.Use():
             return [each.value for each in statement.bindings]
         case tree.Prior():

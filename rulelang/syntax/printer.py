@@ -4,6 +4,8 @@ import re
 from bisect import bisect
 from collections import deque
 from collections.abc import Iterator, Sequence
+from datetime import date
+from itertools import zip_longest
 from typing import NamedTuple
 
 from rulelang.errors import Span
@@ -72,6 +74,11 @@ def _statement(node: tree.Statement, comments: Sequence[int]) -> Iterator[_Line]
             yield from _rule(node, comments)
         case tree.Definition(role, name, value):
             yield from _wrapped(f"{role} {print_name(name.text)} =", value, node.span, comments)
+        case tree.Function(function, parameters, value):
+            names = ", ".join(print_name(each.text) for each in parameters)
+            yield from _wrapped(f"let {function}({names}) =", value, node.span, comments)
+        case tree.Table():
+            yield from _table(node)
         case tree.Use(path, alias, bindings):
             text = f"use {print_expression(path)}"
             text += f" as {print_name(alias.text)}" if alias else ""
@@ -104,14 +111,35 @@ def _declaration(node: tree.Declaration) -> Iterator[_Line]:
     for question in map(print_expression, node.questions):
         width = len(head.rpartition("\n")[2]) + len(question) + 2 * bool(node.sets)
         head += (" " if width < WIDTH else "\n  ") + question
+    formula = f" = {print_expression(node.value)}" if node.value else ""
     if not node.sets:
-        yield _Line(head, node.span)
+        yield _Line(head + formula, node.span)
         return
     end = max(each.span.end for each in (last, *node.options, *node.questions))
     yield _Line(head + " {", node.span._replace(end=end))
     for each in node.sets:
         yield _Line(f"  {_key(each.name.text)} = {print_expression(each.value)}", each.span)
-    yield _Line("}", node.span._replace(start=max(node.span.start, node.span.end - 1)))
+    yield _Line("}" + formula, node.span._replace(start=max(node.span.start, node.span.end - 1)))
+
+
+def _table(node: tree.Table) -> Iterator[_Line]:
+    head = f"table {print_name(node.label.text)}:"
+    if node.path:
+        tested, concluded = (
+            ", ".join(map(print_expression, each)) for each in (node.tested, node.concluded)
+        )
+        source = f"{print_expression(node.path)} if {tested} then {concluded}"
+        yield _Line(f"{head} {source}{_options(node.options)}", node.span)
+        return
+    yield _Line(head + _options(node.options), node.span.to((node.label, *node.options)[-1].span))
+    written = ([len(cell.text) for cell in row.cells] for row in node.rows if not row.is_dashes)
+    widths = [max(each) for each in zip_longest(*written, fillvalue=0)]
+    for row in node.rows:
+        pairs = zip_longest(row.cells, widths[: len(row.cells)], fillvalue=0)
+        cells = (
+            "-" * (w + 2) if row.is_dashes else f" {getattr(c, 'text', ''):{w}} " for c, w in pairs
+        )
+        yield _Line(f"|{'|'.join(cells)}|", row.span)
 
 
 def _rule(node: tree.Rule, comments: Sequence[int]) -> Iterator[_Line]:
@@ -255,7 +283,7 @@ def _precedence(node: tree.Expression) -> int:
     match node:
         case tree.Infix():
             return _PRECEDENCE[node.operators[0]]
-        case tree.In():
+        case tree.In() | tree.Call("in") | tree.Prefix("not", tree.Call("in")):
             return _COMPARISON
         case tree.Prefix():
             return _NOT if node.operator.isalpha() else _SIGN
@@ -272,8 +300,20 @@ def _unbracketed(node: tree.Expression) -> str:
             return quote(text, '"')
         case tree.Literal(float(number), spelling):
             return spelling or number_text(number)
+        case tree.Literal(date() as day) if not 1900 <= day.year <= 2099:
+            return f'"{day}"'
         case tree.Literal(value):
             return "unknown" if value is None else str(value).lower()
+        case tree.Call("in", (subject, *ends)) | tree.Prefix(
+            "not", tree.Call("in", (subject, *ends))
+        ):
+            words = "not in" if isinstance(node, tree.Prefix) else "in"
+            within = "..".join(print_expression(each, _SUM) for each in ends)
+            return f"{print_expression(subject, _SUM)} {words} {within}"
+        case tree.Call("if", (condition, then, otherwise)):
+            rest = print_expression(otherwise)
+            rest = rest[1:-1] if getattr(otherwise, "function", "") == "if" else rest
+            return f"(if {print_expression(condition)} then {print_expression(then)} else {rest})"
         case tree.Call(function, arguments):
             return f"{function}({', '.join(map(print_expression, arguments))})"
         case tree.Prefix(operator, operand):
@@ -289,5 +329,5 @@ def _unbracketed(node: tree.Expression) -> str:
         case tree.Infix((operator,), (subject, value)) if operator in tree.EQUALITIES:
             return f"{print_expression(subject, _SUM)} {operator} {_value(value)}"
         case _:
-            first, *rest = _operands(node)
-            return first + "".join(f" {a} {b}" for a, b in zip(node.operators, rest, strict=True))
+            first, *later = _operands(node)
+            return first + "".join(f" {a} {b}" for a, b in zip(node.operators, later, strict=True))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
+from datetime import date
 from typing import Any, TypeAlias
 
 from rulelang.errors import NOWHERE, Span
@@ -20,16 +21,17 @@ class Name(Node):
 
 @dataclass(frozen=True, slots=True)
 class Literal(Node):
-    """A number, a quoted string, `true`, `false`, or `unknown` (None)."""
+    """A number, a date, a quoted string, `true`, `false`, or `unknown` (None)."""
 
-    value: float | str | bool | None
+    value: float | date | str | bool | None
     spelling: str = ""
     """A number as it was written, where its value alone would lose zeros or digits."""
 
 
 @dataclass(frozen=True, slots=True)
 class Call(Node):
-    """A function or a set's shape."""
+    """A function or a set's shape. `x in a..b`, `x in TYPE` and `(if c then a else b)` are calls
+    too, of `in` and `if`, which no user can name."""
 
     function: str
     arguments: tuple["Expression", ...]
@@ -91,6 +93,7 @@ class Declaration(Node):
     options: tuple[Assignment, ...] = ()
     questions: tuple[Literal, ...] = ()
     sets: tuple[Assignment, ...] = ()
+    value: Expression | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,6 +103,33 @@ class Definition(Node):
     role: str
     name: Name
     value: Expression
+
+
+@dataclass(frozen=True, slots=True)
+class Function(Node):
+    name: str
+    parameters: tuple[Name, ...]
+    value: Expression
+
+
+@dataclass(frozen=True, slots=True)
+class Row(Node):
+    cells: tuple[Name, ...]
+    """Each with its text as it was written."""
+    is_dashes: bool = False
+    """Whether it is the line under a header, as in Markdown. Its cells are then empty."""
+
+
+@dataclass(frozen=True, slots=True)
+class Table(Node):
+    """Its rows, the header first; or else the file that has them, and the columns to read there."""
+
+    label: Name
+    options: tuple[Assignment, ...]
+    rows: tuple[Row, ...] = ()
+    path: Literal | None = None
+    tested: tuple[Name, ...] = ()
+    concluded: tuple[Name, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,6 +146,8 @@ class Branch(Node):
     condition: Expression | None
     conclusions: tuple[Assignment, ...]
     options: tuple[Assignment, ...] = ()
+    label: str | None = None
+    """Only a row of a table has one of its own."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -145,7 +177,9 @@ class Test(Node):
     expect: Expression
 
 
-Statement: TypeAlias = Declaration | Definition | Use | Rule | Prior | Rate | Test
+Statement: TypeAlias = (
+    Declaration | Definition | Function | Use | Rule | Table | Prior | Rate | Test
+)
 
 
 @dataclass(frozen=True, slots=True)

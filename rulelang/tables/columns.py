@@ -11,6 +11,7 @@ import numpy as np
 from rulelang.base.arrays import Column
 from rulelang.base.decimals import LARGEST_WHOLE
 from rulelang.values import Domain, quoted
+from rulelang.values.date import ORDERS, Date, order_of
 from rulelang.values.spelling import DecimalMark, Percent, currency_of
 
 _BAD = np.inf
@@ -52,7 +53,7 @@ class Encoder:
     ) -> None:
         self._domain = domain
         self._codes = codes
-        self._given_mark = self._mark = mark
+        self._given_mark = self._mark = None if mark in ORDERS and domain.is_measure else mark
         self._currency = currency
         self._reasons: dict[str, str] = {}
         self._doubtful: Counter[str] = Counter()
@@ -75,6 +76,14 @@ class Encoder:
             numbers = self._from_objects(column.tolist())
         numbers = numbers.astype(np.float64, copy=False)
         low, high = self._domain.limits
+        if self._domain.is_measure and (places := self._domain.places) is not None:
+            with np.errstate(all="ignore"):
+                doubtful = np.flatnonzero(
+                    (np.round(numbers, places) != numbers) & (numbers == numbers)
+                )
+            if len(doubtful):
+                numbers = numbers.copy()
+                numbers[doubtful] = [self._read(_cell(column, row)) for row in doubtful.tolist()]
         # Only a number this large can have lost digits on its way to a float.
         sure_low, sure_high = max(low, 1 - LARGEST_WHOLE), min(high, LARGEST_WHOLE - 1)
         if not len(numbers) or (numbers.min() >= sure_low and numbers.max() <= sure_high):
@@ -117,6 +126,8 @@ class Encoder:
         return f"{quoted(cell)} {self._reasons.get(repr(cell), f'is outside {self._domain}')}"
 
     def _from_distinct(self, distinct: Sequence[Any], positions: Column) -> Column:
+        if isinstance(self._domain, Date) and self._mark not in ORDERS:
+            self._mark = order_of(each for each in distinct if isinstance(each, str))
         numbers = np.array([*map(self._read, distinct), np.nan])
         if self._domain.open:
             for position in np.flatnonzero(np.isnan(numbers[:-1])).tolist():

@@ -23,6 +23,7 @@ class Answers(NamedTuple):
 
     numbers: Column
     decoding: Sequence[Value] | None = None
+    are_days: bool = False
 
     def _positions(self) -> Column:
         assert self.decoding is not None
@@ -31,6 +32,8 @@ class Answers(NamedTuple):
         return np.fmin(self.numbers, len(self.decoding)).astype(np.int32)
 
     def to_numpy(self) -> Column:
+        if self.are_days:
+            return self.numbers.astype("M8[D]").astype(object)
         if self.decoding is None:
             return self.numbers
         return np.array([*self.decoding, None], dtype=object).take(self._positions(), mode="clip")  # type: ignore[no-any-return]
@@ -38,7 +41,7 @@ class Answers(NamedTuple):
     def to_pandas(self) -> Any:
         """An array of the type that pandas itself would choose."""
         if self.decoding is None:
-            return self.numbers
+            return self.to_numpy()
         pandas, array = sys.modules["pandas"], self.to_arrow()
         if self.decoding != [False, True] and not pandas.__version__.startswith(("1.", "2.")):
             return pandas.array(array, "str")
@@ -49,7 +52,8 @@ class Answers(NamedTuple):
         import pyarrow as pa
 
         if self.decoding is None:
-            return pa.array(self.numbers, from_pandas=True)
+            numbers = pa.array(self.numbers, from_pandas=True)
+            return numbers.cast(pa.int32()).cast(pa.date32()) if self.are_days else numbers
         positions, count = self._positions(), len(self.decoding)
         is_bool = self.decoding == [False, True]
         if not is_bool and not as_views:

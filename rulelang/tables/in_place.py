@@ -105,7 +105,8 @@ class Placer:
     def _as_numbers(self, chunk: Chunk) -> Chunk | None:
         is_whole = chunk.form.startswith(("int", "uint"))
         if self._domain.takes_any_number:
-            return chunk if is_whole or chunk.form == "float64" else None
+            is_free = chunk.form == "float64" and self._domain.places is None
+            return chunk if is_whole or is_free else None
         return chunk._replace(table=self._wholes) if is_whole else None
 
     @cached_property

@@ -1,5 +1,6 @@
 """The decimal mark and the currency of each column of text."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -7,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from rulelang.tables.texts import bytes_of, is_text
+from rulelang.values.date import EITHER_WAY, DateOrder, order_of
 from rulelang.values.spelling import CURRENCY, DIGITS, DecimalMark, currency_of
 
 _GLANCE = 16
@@ -31,6 +33,7 @@ def own_mark(column: Any) -> DecimalMark | None:
 
 class Marks(Mapping[int, DecimalMark | None]):
     """The decimal marks, by position: as a column shows its own, or else as the separator implies.
+    For a column of dates, the mark is the order of the day and the month.
 
     A mark or a currency is settled, when asked for, by the first batch whose cells have one. It
     then holds for the whole column, so that a later cell cannot be read another way.
@@ -39,6 +42,7 @@ class Marks(Mapping[int, DecimalMark | None]):
     def __init__(self, separator: str = "") -> None:
         self.separator = separator
         self.stated: DecimalMark | None = None
+        self.stated_order: DateOrder | None = None
         self._settled: dict[int, DecimalMark] = {}
         self._currencies: dict[int, str] = {}
         self._columns: Sequence[Any] = []
@@ -54,6 +58,10 @@ class Marks(Mapping[int, DecimalMark | None]):
 
     def __getitem__(self, position: int) -> DecimalMark | None:
         if position not in self._settled and position < len(self):
+            if dates := _dates_either_way(self._columns[position]):
+                if order := self.stated_order or order_of(dates):
+                    self._settled[position] = order
+                return order
             shown, doubtful, _, doubt = _evidence(self._columns[position])
             own, usual = _agreed(shown), _USUAL.get(self.separator)
             # One 3.5 typed among many such as 1,250 must not make thousands of them.
@@ -84,6 +92,15 @@ class Marks(Mapping[int, DecimalMark | None]):
             has_signs = b"$" in data or np.frombuffer(data, np.uint8).max(initial=0) > ord("9")
             self._currencies[position] = _first_currency(texts) if has_signs else ""
         return self._currencies[position]
+
+
+def _dates_either_way(column: Any) -> list[str]:
+    """The distinct cells such as 1/2/2027, if the first that are filled include a date."""
+    texts = _texts(column)
+    first = texts.drop_null()[:_GLANCE].to_pylist() if is_text(texts) else []
+    if not any(re.match(r"\s*\d+[-/]\d+[-/]\d", each) for each in first):
+        return []
+    return [each for each in texts.unique().drop_null().to_pylist() if re.match(EITHER_WAY, each)]
 
 
 def _agreed(marks: frozenset[DecimalMark]) -> DecimalMark | None:

@@ -1,11 +1,12 @@
 """A whole table in memory, for the jobs that pass over it many times."""
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
 
+from rulelang.errors import FileError, listing
 from rulelang.values.spelling import DecimalMark
 
 
@@ -42,3 +43,28 @@ def read_columns(path: Any, expected: Collection[str] = ()) -> Columns:
         columns.append(pa.concat_arrays(parts) if is_arrow else list(chain(*parts)))
     table.marks.look_at(columns)
     return Columns(table.headers, columns, sum(batch.rows for batch in batches), table.marks)
+
+
+def read_named(path: Any, names: Sequence[str]) -> tuple[list[int], list[list[Any]], list[Any]]:
+    """Each row's line, the cells of the named columns, and those columns' marks."""
+    from rulelang.tables.headers import locate
+    from rulelang.tables.reader import open_table
+    from rulelang.tables.texts import cells_of
+
+    lines: list[int] = []
+    columns: list[list[Any]] = [[] for _ in names]
+    with open_table(path, names) as table:
+        positions = locate(names, table.headers)
+        if lacking := [name for name in names if name not in positions]:
+            raise FileError(
+                f"{path} has no column for {listing(lacking)}; it has {listing(table.headers)}"
+            )
+        for batch in table.batches():
+            counted = range(len(lines) + 1, len(lines) + batch.rows + 1)
+            lines += counted if batch.lines is None else map(int, batch.lines)
+            for name, cells in zip(names, columns, strict=True):
+                cells += cells_of(table.cells(batch, positions[name]))
+    table.marks.look_at(columns)
+    # A JSON array may have all its rows on one line.
+    lines = lines if len(set(lines)) == len(lines) else list(range(1, len(lines) + 1))
+    return lines, columns, [table.marks[i] for i in range(len(names))]

@@ -51,7 +51,7 @@ def open_table(source: str | os.PathLike[str], expected: Collection[str] = ()) -
         with _failing_to_read(name):
             file = sys.stdin.buffer if is_piped else stack.enter_context(open_to_read(source))
             own = _read(_plain(file, stack), name, expected, source, stack)
-        own.marks.stated = source.decimal
+        own.marks.stated, own.marks.stated_order = source.decimal, source.dates
         partition = {
             key: pa.scalar(value, pa.string())
             for key, value in source.partition

@@ -17,6 +17,7 @@ class TableFile:
         encoding: The encoding of a text file that is not Unicode or Windows-1252.
         footer: How many rows at the end are not data. With 0, even a total is data.
         na: Further words that mean "missing", in any column.
+        dates: Whether the day or the month comes first in dates such as 1/2/2027.
         partition: Columns that have one value for the whole file, as its folders state them.
     """
 
@@ -26,6 +27,7 @@ class TableFile:
     encoding: str | None = None
     footer: int | None = None
     na: Collection[str] | str = ()
+    dates: Literal["dmy", "mdy"] | None = None
     partition: tuple[tuple[str, str | None], ...] = ()
 
     def __fspath__(self) -> str:

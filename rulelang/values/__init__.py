@@ -2,7 +2,19 @@
 
 from rulelang.values.boolean import Bool
 from rulelang.values.category import Category
-from rulelang.values.domain import Domain, Value, is_gap, quoted, show
+from rulelang.values.date import Date
+from rulelang.values.domain import Domain, Value, for_json, is_gap, quoted, show
 from rulelang.values.number import Range
 
-__all__ = ["Bool", "Category", "Domain", "Range", "Value", "is_gap", "quoted", "show"]
+__all__ = [
+    "Bool",
+    "Category",
+    "Date",
+    "Domain",
+    "Range",
+    "Value",
+    "for_json",
+    "is_gap",
+    "quoted",
+    "show",
+]

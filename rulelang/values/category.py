@@ -30,6 +30,8 @@ class Category(Domain):
     """The codes that were written as bare digits. A cell may have lost their leading zeros."""
     has_default: bool = False
     """Whether a missing value is replaced, so that one must be beyond doubt."""
+    is_text: bool = False
+    """Whether it is the domain `text`, in which only an empty cell is missing."""
 
     @cached_property
     def numeric(self) -> bool:
@@ -65,6 +67,9 @@ class Category(Domain):
             return matches[0]
         if matches:
             raise ValueError(f"could be any of {listing(map(show, matches))}")
+        if self.is_text and not isinstance(given, float):
+            refuse_errors(text)
+            return normalize("NFC", text.strip()) or None
         if self.has_default and self.could_hold(text):
             raise ValueError(
                 "could be a value, or mean that the default applies;"
@@ -85,7 +90,7 @@ class Category(Domain):
         return [*self.by_text, *numbers, *(int(each) for each in numbers if each.is_integer())]
 
     def could_hold(self, text: str) -> bool:
-        return self.open and not self.numeric and fold(text) in DOUBTFUL
+        return self.open and not self.numeric and not self.is_text and fold(text) in DOUBTFUL
 
     @cached_property
     def _by_number(self) -> dict[float, list[str | float]]:
@@ -98,6 +103,8 @@ class Category(Domain):
     def _equivalents(self, given: object, mark: DecimalMark | None) -> list[str | float]:
         """Values that say the same another way: yes for true, 2 for 2.0."""
         word = fold(show(given))
+        if self.is_text and isinstance(given, str):
+            return []
         if word in TRUTHS and not self.numeric:
             same = ("true", "yes") if TRUTHS[word] else ("false", "no")
             # Beside other values, a word such as n or 1 may be a code of its own.
@@ -133,4 +140,6 @@ class Category(Domain):
         return [listed | ({"type": types[0]} if len(types) == 1 else {})]
 
     def __str__(self) -> str:
+        if self.is_text:
+            return "text"
         return "{" + listing([*self.by_text, *["..."] * self.open]) + "}"

@@ -4,6 +4,7 @@ import math
 import re
 import sys
 from collections.abc import Callable, Mapping
+from datetime import date
 from enum import Enum
 from numbers import Number
 from types import MappingProxyType
@@ -13,6 +14,7 @@ from rulelang.errors import printable
 from rulelang.values.spelling import SPREADSHEET_ERROR, UNCALCULATED, DecimalMark, number_text
 
 Value: TypeAlias = str | float | bool
+"""A date is a `datetime.date` where users meet it, and elsewhere its day number."""
 
 
 class Domain:
@@ -27,6 +29,8 @@ class Domain:
     open = False
     """Whether it admits values beside those that it lists."""
     clamp = False
+    places: int | None = None
+    """The most decimal places that its floats have."""
     is_measure = False
     """Whether its values are amounts on a scale, and not a choice."""
 
@@ -56,7 +60,7 @@ class Domain:
 
     @property
     def takes_any_number(self) -> bool:
-        """Whether every number within `limits` is a value, and is encoded as itself."""
+        """Whether every number within `limits` and `places` is a value, encoded as itself."""
         return self.is_measure or (self.numeric and self.open)
 
     def read(self, cell: object, mark: DecimalMark | None = None) -> Any:
@@ -78,7 +82,7 @@ class Domain:
         """The float for a value. `code_of` gives the code of a text."""
         return float(value)
 
-    def decode(self, number: float, text_of: Callable[[int], str]) -> Value:
+    def decode(self, number: float, text_of: Callable[[int], str]) -> Any:
         """The value for a float that is not NaN. `text_of` gives the text of a code."""
         return number
 
@@ -90,6 +94,10 @@ class Domain:
         except (ValueError, KeyError):
             return None
         return None if isinstance(cell, str) and self.could_hold(cell) else math.nan
+
+    def show(self, value: Value) -> str:
+        """A result as it is written."""
+        return show(value)
 
     def choices(self, code_count: int) -> int | None:
         """If its floats are the whole numbers from 0, how many there are."""
@@ -105,6 +113,13 @@ def show(value: object) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     return number_text(float(value)) if isinstance(value, float) else str(value)
+
+
+def for_json(value: Any) -> Any:
+    """A value, or a dict of them, with each date as ISO text."""
+    if isinstance(value, dict):
+        return {key: for_json(each) for key, each in value.items()}
+    return str(value) if isinstance(value, date) else value
 
 
 def quoted(cell: object) -> str:

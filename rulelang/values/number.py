@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from numbers import Number
 from typing import Any
 
+from rulelang.errors import counted
 from rulelang.values.domain import Domain, plain, refuse_errors
 from rulelang.values.spelling import (
     MISSING_MEASURE,
@@ -30,10 +31,15 @@ class Range(Domain):
     low: float = -math.inf
     high: float = math.inf
     clamp: bool = False
+    places: int | None = None
 
     @property
     def bounded(self) -> bool:
         return self.high < math.inf
+
+    @property
+    def takes_any_number(self) -> bool:
+        return self.is_measure
 
     @property
     def limits(self) -> tuple[float, float]:
@@ -52,7 +58,11 @@ class Range(Domain):
         if abs(exact) < 1e308 and exact == int(exact) and is_too_long(int(exact)):
             raise ValueError(TOO_LONG)
         try:
-            number = read_number(given, mark) if isinstance(given, str) else given
+            number = (
+                read_number(given, None if mark in ("dmy", "mdy") else mark)
+                if isinstance(given, str)
+                else given
+            )
             if isinstance(number, Percent):
                 number = self._percentage(number)
             number = float(number)  # type: ignore[arg-type]
@@ -62,7 +72,15 @@ class Range(Domain):
             raise ValueError("is not a finite number")
         if not self.clamp and not self.low <= number <= self.high:
             raise ValueError(f"is outside {self}")
+        if self.places is not None and round(number, self.places) != number:
+            more = f"has more than {counted(self.places, 'decimal place')}"
+            raise ValueError(more if self.places else "is not a whole number")
         return number
+
+    def show(self, value: Any) -> str:
+        return (
+            f"{value:.{self.places}f}" if self.places and abs(value) < 1e15 else super().show(value)
+        )
 
     def _percentage(self, fraction: Percent) -> float:
         """25% is 25 on a scale to 100, and 0.25 on one to 1."""
@@ -75,10 +93,13 @@ class Range(Domain):
         return fraction
 
     def schema(self) -> list[dict[str, Any]]:
-        is_limited = self.bounded and not self.clamp
-        return [
-            ({"maximum": self.high, "minimum": self.low} if is_limited else {}) | {"type": "number"}
-        ]
+        ends = (
+            {"maximum": self.high, "minimum": self.low} if self.bounded and not self.clamp else {}
+        )
+        # Validators divide floats, and so would refuse 19.99 as no multiple of 0.01.
+        places = {"$comment": f"at most {self.places} decimal places"} if self.places else {}
+        return [ends | places | {"type": "integer" if self.places == 0 else "number"}]
 
     def __str__(self) -> str:
-        return f"{number_text(self.low)}..{number_text(self.high)}" if self.bounded else "number"
+        ends = f"{number_text(self.low)}..{number_text(self.high)}" if self.bounded else "number"
+        return ends if self.places is None else f"{ends} places={self.places}"

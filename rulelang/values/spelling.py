@@ -4,7 +4,7 @@ import re
 from typing import Literal, TypeAlias
 from unicodedata import normalize
 
-DecimalMark: TypeAlias = Literal[".", ",", "?"]
+DecimalMark: TypeAlias = Literal[".", ",", "?", "dmy", "mdy"]
 """With "?", nothing has shown which mark a table uses, and 1.234 is as ambiguous as 1,234."""
 
 MISSING = frozenset(

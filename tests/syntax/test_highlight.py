@@ -20,6 +20,9 @@ output o: bool
 let k = at least 2 of (w != 1: 2, w <= 2 ^ 3, w + 1 - 2 * 3 / 4 > 0)
 rule r: IF v is very low and not v be somewhat low or w in {1} then o := true else not o.
 if v is extremely low or v is intensely low or v is vaguely low then o
+table t:
+| if w | then o |
+let d = 2024-02-29
 prior o p=0.1
 rate w > 1 p=0.5
 test "t" given w = unknown expect o = false
@@ -30,6 +33,7 @@ CLASSES = {
     "KEY": "name",
     "STRING": "string",
     "NUMBER": "number",
+    "DATE": "number",
 }
 SCOPES = {
     "comment": r"Token.Comment|comment",
@@ -81,7 +85,8 @@ def test_the_sample_has_every_terminal_and_keyword_of_the_grammar():
 def test_words_are_classed_as_the_parser_reads_them(highlight):
     for text in (SAMPLE, (ROOT / "stdlib_rules" / "news2.rules").read_text("utf-8")):
         scopes = highlight(text)
-        for token in tokens(text):
+        # The parser takes a table's row whole, and its cells are coloured as any other words.
+        for token in (each for each in tokens(text) if each.type != "ROW"):
             expected = CLASSES.get(token.type, "keyword" if token[0].isalpha() else "sign")
             for scope in scopes[token.start_pos : token.end_pos]:
                 assert re.match(SCOPES[expected], scope), (token, token.line, scope)

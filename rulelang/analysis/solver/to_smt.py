@@ -75,6 +75,8 @@ class SmtTranslation:
         if axis.choices is None:
             low, high = t.number(max(axis.low, -1e308)), t.number(min(axis.high, 1e308))
             self.domains.append(t.all(t.at_most(low, value), t.at_most(value, high)))
+            if axis.places is not None:
+                self.domains.append(t.is_whole(t.product(value, t.number(10.0**axis.places))))
         elif axis.choices:
             self.domains.append(t.any(*(t.equal(value, t.number(c)) for c in axis.choices)))
         else:

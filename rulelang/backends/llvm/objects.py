@@ -21,7 +21,7 @@ from rulelang.backends.llvm.jit import (
 from rulelang.backends.llvm.readers import spread
 from rulelang.backends.llvm.stages import Code
 
-_HEADER, _INPUT, _OUTPUT = struct.Struct("=qQQqq"), struct.Struct("=QQdd"), struct.Struct("=QQq")
+_HEADER, _INPUT, _OUTPUT = struct.Struct("=qQQqq"), struct.Struct("=QQddd"), struct.Struct("=QQq")
 _FAST_CALL = 0x80
 
 
@@ -32,6 +32,8 @@ class Input(NamedTuple):
     low: float
     high: float
     """A float or an int from `low` to `high` stands for itself."""
+    scale: float
+    """If it is not 0, a power of ten that must make the number whole."""
 
 
 class Output(NamedTuple):
@@ -127,7 +129,10 @@ class _Writer:
             f(f"fcmp ugt double {value}, {high}"),
         )
         is_gap = f(f"and i1 {self._is(kind, float)}, {f(f'fcmp uno double {value}, {value}')}")
-        is_outside = f(f"or i1 {is_low}, {is_high}")
+        scale = f.load("double", f.at(entry, 32))
+        whole = f(f"call double @llvm.rint.f64(double {f(f'fmul double {value}, {scale}')})")
+        is_finer = f(f"fcmp one double {f(f'fdiv double {whole}, {scale}')}, {value}")
+        is_outside = f(f"or i1 {f(f'or i1 {is_low}, {is_high}')}, {is_finer}")
         with f.when(f(f"xor i1 {is_outside}, {is_gap}")):
             known = self._get(f.load("ptr", f.at(entry, 8)), kind)
             self._refuse_if(f(f"icmp eq ptr {known}, null"))

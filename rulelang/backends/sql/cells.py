@@ -37,6 +37,11 @@ def read_number(port: Input, dialect: Dialect) -> exp.Expr:
         is_allowed = dialect.fill("x0 BETWEEN x1 AND x2", hole(0), *map(number, port.bounds))
     else:
         is_allowed = dialect.fill("ABS(x0) < inf", hole(0))
+    if port.places is not None:
+        is_short = (
+            "x1 AND CASE WHEN ABS(x0) < 1e15 THEN FLOOR(x0 * x2 + 0.5) / x2 = x0 ELSE TRUE END"
+        )
+        is_allowed = dialect.fill(is_short, hole(0), is_allowed, number(10.0**port.places))
     return case((is_allowed, hole(0)))
 
 

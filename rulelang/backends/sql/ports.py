@@ -27,6 +27,7 @@ class Input:
     is_open: bool = False
     """Whether values outside the list are allowed."""
     bounds: tuple[float, float] | None = None
+    places: int | None = None
 
 
 @dataclass(frozen=True)

@@ -91,7 +91,7 @@ def _tuned_trapezoids(
     suits = (
         options == ("centroid", "min", "max") and len(found) == len(firings) <= ordered.MOST_SETS
     )
-    return found if suits else []  # type: ignore[return-value]
+    return found if suits else []
 
 
 def _centroid(

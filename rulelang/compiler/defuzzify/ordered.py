@@ -76,7 +76,7 @@ def ordered_centroid(
         for j, (a, _, _, _) in enumerate(corners[i + 1 :], i + 1):
             slopes = abs(rights[i].slope) + abs(lefts[j].slope)
             shared = graph.minimum(graph.minimum(heights[i], heights[j]), reach(d - a, slopes))
-            hidden = between(j, i, under) if j > i + 1 else (0.0, 0.0)
+            hidden = between(j, i, under) if j > i + 1 else [graph.unit(0.0)] * 2
             pairs = zip(hidden, between(j, i, shared), strict=True)
             terms.append([graph.where(under < shared, x - y, 0.0) for x, y in pairs])
             under = graph.maximum(under, heights[j])

@@ -1,0 +1,278 @@
+"""Writes a decision table out as the rules that it stands for, one to a row.
+
+    table risk: hit=first
+    | if score | debt / income | then risk |
+    | < 100    |               | high      |      if score < 100 then risk := high
+    | 100..120 | <= 0.4        | medium    |      else if 100 <= score and score <= 120 and ...
+    | -        | -             | low       |      else risk := low
+
+The rules are parsed from text in which each is on its row's own line, so their places are true. The
+report takes a mistake in that text back to its cell.
+"""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import date
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+from rulelang.base import limits
+from rulelang.checker.declarations import Declarations, distinct_options
+from rulelang.checker.modules import Module
+from rulelang.checker.program import Variable
+from rulelang.checker.report import Mistake, Report
+from rulelang.errors import RulelangError, Source, Span
+from rulelang.syntax import tree
+from rulelang.syntax.parser import parse
+from rulelang.syntax.printer import print_expression, print_name
+from rulelang.syntax.words import QUOTED, WORD, quote
+from rulelang.values import Date, quoted, show
+
+ReadTable: TypeAlias = Callable[[Path, Sequence[str]], tuple[list[int], list[list[Any]], list[Any]]]
+"""From a file and some names to each row's line, those columns' cells, and the columns' marks."""
+_OPTIONS = ("p", "evidence", "weight", "priority", "ref")
+_COMPARISON = r"(<=|>=|!=|<|>|=)\s*(.+)"
+_INTERVAL = r"([\[(\]]?)\s*(.+?)\s*\.\.\s*(.+?)\s*([\])\[]?)"
+
+
+class _Cell(NamedTuple):
+    words: str
+    """Its test, conclusion or option as rule text; empty if it has none."""
+    span: Span
+    place: str
+
+
+class _Row(NamedTuple):
+    line: int
+    tests: list[_Cell]
+    conclusions: list[_Cell]
+    options: list[_Cell]
+
+
+def expand_tables(modules: list[Module], read: ReadTable | None, report: Report) -> None:
+    """Replace each table in the modules' trees by rules."""
+    tables = [n for module in modules for n in module.file.statements if isinstance(n, tree.Table)]
+    if not tables:
+        return
+    variables = Declarations(modules, Report()).variables
+    for module in modules:
+        statements: list[tree.Statement] = []
+        for node in module.file.statements:
+            if not isinstance(node, tree.Table):
+                statements.append(node)
+                continue
+            try:
+                statements += _Table(node, module, variables, report).rules(read)
+            except Mistake:
+                report.unread_words.update(re.findall(WORD, node.span.text))
+                report.file_missing |= bool(node.path)
+        module.file = replace(module.file, statements=tuple(statements))
+
+
+class _Table:
+    def __init__(
+        self, node: tree.Table, module: Module, variables: dict[str, Variable], report: Report
+    ) -> None:
+        self._node, self._module, self._variables, self._report = node, module, variables, report
+        self._name = module.qualify(node.label.text)
+
+    def rules(self, read: ReadTable | None) -> list[tree.Rule]:
+        hit = distinct_options(self._node.options, ("hit",), self._report).get("hit")
+        if hit and getattr(hit.value, "text", "").lower() != "first":
+            hint = "write hit=first, or leave it out for rows that are independent"
+            raise self._report.error("bad-option", hit.span, f"there is no {hit.span.text}", hint)
+        rows = list(self._from_file(read) if self._node.path else self._as_written())
+        source, cells = self._text(rows, bool(hit))
+        self._report.cells[source] = cells
+        parsed = parse(source)
+        for error in parsed.errors:
+            self._report.error(error.code, error.span, error.message, error.hint)
+        rules = [each for each in parsed.file.statements if isinstance(each, tree.Rule)]
+        if parsed.errors:
+            raise Mistake
+        if sum(len(each.branches) for each in rules) != len(rows):
+            message, hint = "a cell of this table holds more than a test or a value", "quote it"
+            raise self._report.error("syntax", self._node.span, message, hint)
+        numbered = enumerate(rows, 1)
+
+        def labelled(branch: tree.Branch) -> tree.Branch:
+            number, row = next(numbered)
+            conclusions = branch.conclusions * any(each.words for each in row.conclusions)
+            return replace(branch, conclusions=conclusions, label=f"{self._name} row {number}")
+
+        return [replace(each, branches=tuple(map(labelled, each.branches))) for each in rules]
+
+    def _text(self, rows: list[_Row], is_chain: bool) -> tuple[Source, list[tuple[int, Span, str]]]:
+        pieces: list[str] = []
+        cells, length, line = [], 0, 1
+
+        def write(text: str, row: Sequence[_Cell] = (), between: str = "", none: str = "") -> None:
+            nonlocal length
+            filled = [each for each in row if each.words]
+            pieces.append(text + (between.join(each.words for each in filled) or none))
+            start, length = length + len(text), length + len(pieces[-1])
+            for each in filled:
+                cells.append((start, each.span, each.place))
+                start += len(each.words) + len(between)
+
+        for row in rows:
+            write("\n" * (row.line - line) + " else " * (is_chain and row is not rows[0]))
+            line = max(line, row.line)
+            is_rest = is_chain and row is rows[-1] and row is not rows[0]
+            if not is_rest or any(each.words for each in row.tests):
+                write("if ", row.tests, " and ", "true")
+                write(" then ")
+            # A row that concludes nothing still stops the later ones.
+            write("", row.conclusions, ", ", "nothing")
+            write(" ", row.options, " ")
+        home = self._node.span.source
+        return Source(cells[0][1].source.name if cells else home.name, "".join(pieces), home), cells
+
+    def _as_written(self) -> Iterator[_Row]:
+        header, *rows = [each for each in self._node.rows if not each.is_dashes] or self._node.rows
+        heads = [re.sub(r"(?i)^(if|then)\b\s*", "", each.text) for each in header.cells]
+        starts = [i for i, each in enumerate(header.cells) if re.match(r"(?i)then\b", each.text)]
+        if len(starts) != 1 or not all(heads) or not re.match(r"(?i)if\b", header.cells[0].text):
+            hint = "write one such as | if score | then risk |"
+            raise self._report.error("syntax", header.span, "this is no header of a table", hint)
+        first = last = starts[0] + 1
+        while last < len(heads) and heads[last].lower() not in _OPTIONS:
+            last += 1
+        for head, cell in list(zip(heads, header.cells, strict=True))[last:]:
+            if self._module.qualify(head) in self._variables or head.lower() not in _OPTIONS:
+                message = f"'{head}' could be an option or a variable"
+                hint = "the options go last; put a variable's name in backticks"
+                raise self._report.error("ambiguous-name", cell.span, message, hint)
+        for number, row in enumerate(rows, 1):
+            if len(row.cells) != len(heads):
+                message = f"{self._name} row {number} has {len(row.cells)} cells, not {len(heads)}"
+                raise self._report.error("syntax", row.span, message, "write - in an empty one")
+            cells = []
+            for i, (head, cell) in enumerate(zip(heads, row.cells, strict=True)):
+                text, place = cell.text, f"{self._name} row {number}, column '{head}'"
+                if (
+                    re.search(r"(?<![\w.(])\d+,\d", re.sub(rf"{QUOTED}|\w\(.*\)", "", text))
+                    and head != "ref"
+                ):
+                    message = f"{place}: {text} could be one number or two"
+                    hint = "remove the comma, or put a space after it"
+                    raise self._report.error("ambiguous-number", cell.span, message, hint)
+                write = _tests if i < first - 1 else _conclusion if i < last else _option
+                cells.append(
+                    _Cell("" if text in ("", "-") else write(head, text), cell.span, place)
+                )
+            yield _Row(row.span.line, cells[: first - 1], cells[first - 1 : last], cells[last:])
+
+    def _from_file(self, read: ReadTable | None) -> Iterator[_Row]:
+        node, report = self._node, self._report
+        assert node.path
+        names = [*node.tested, *node.concluded]
+        for each in names:
+            if self._module.qualify(each.text) not in self._variables:
+                message = f"'{each.text}' needs a declared domain, to read its column by"
+                raise report.error(
+                    "needs-domain", each.span, message, "declare it, as text if it is any"
+                )
+        path = self._module.folder / str(node.path.value).replace("\0", "")
+        try:
+            if read is None:
+                raise RulelangError("no table file can be read here")
+            lines, columns, marks = read(path, [each.text for each in names])
+        except RulelangError as error:
+            hint = "the path starts from this file's folder"
+            raise report.error("use-not-found", node.path.span, str(error), hint) from None
+        self._module.tables.append(path.resolve())
+        if len(lines) > limits.TABLE_ROWS:
+            message = f"{path} has more than {limits.TABLE_ROWS:,} rows"
+            raise report.error("limit", node.path.span, message, "join it to the cases instead")
+        shown = dict(zip(lines, zip(*columns, strict=True), strict=True))
+        texts = (shown.get(line, ()) for line in range(1, max(lines, default=0) + 1))
+        source = Source(
+            str(path), "\n".join(" | ".join(_on_one_line(c) for c in row) for row in texts)
+        )
+        errors = len(report.errors)
+        for number, (line, row) in enumerate(shown.items(), 1):
+            cells, start = [], source.line_starts[line - 1]
+            for i, (name, cell, mark) in enumerate(zip(names, row, marks, strict=True)):
+                span = Span(source, start, start + len(_on_one_line(cell)))
+                start, place = span.end + 3, f"{self._name} row {number}, column '{name.text}'"
+                variable = self._variables[self._module.qualify(name.text)]
+                try:
+                    words = _of_file(
+                        print_name(name.text), variable, cell, mark, i < len(node.tested)
+                    )
+                except ValueError as reason:
+                    words, message = "", f"{place}: {quoted(cell)} {reason}"
+                    report.error(
+                        "outside-domain", span, message, f"give a value of {variable.domain}"
+                    )
+                cells.append(_Cell(words, span, place))
+            yield _Row(line, cells[: len(node.tested)], cells[len(node.tested) :], [])
+        if len(report.errors) > errors:
+            raise Mistake
+
+
+def _on_one_line(cell: object) -> str:
+    return "" if cell is None else " ".join(show(cell).split())
+
+
+def _tests(subject: str, cell: str) -> str:
+    if denied := re.fullmatch(r"(?is)not\b\s*(.+)", cell):
+        return f"not {_bracketed(_tests(subject, denied[1]))}"
+    items = re.findall(rf"(?:{QUOTED}|\w\([^()]*\)|[^,])+", cell)
+    tests = [_test(subject, each.strip(), str) for each in items]
+    return tests[0] if len(tests) == 1 else f"({' or '.join(tests)})"
+
+
+def _test(subject: str, item: str, value: Callable[[str], str]) -> str:
+    """`value` gives the rule text for one value."""
+    if item.lower() in ("true", "false"):
+        return "not " * (item.lower() == "false") + _bracketed(subject)
+    if found := re.fullmatch(_COMPARISON, item):
+        return f"{subject} {found[1]} {value(found[2])}"
+    if item[:1] not in '"`' and (found := re.fullmatch(_INTERVAL, item)):
+        above, below = "<=" if found[1] in "[" else "<", "<=" if found[4] in "]" else "<"
+        return f"{value(found[2])} {above} {subject} {below} {value(found[3])}"
+    return f"{subject} {'is' if item.lower() == 'unknown' else '='} {value(item)}"
+
+
+def _bracketed(text: str) -> str:
+    return text if re.fullmatch(rf"{WORD}|{QUOTED}", text) else f"({text})"
+
+
+def _conclusion(name: str, cell: str) -> str:
+    is_condition = re.search(r"(?i)[<>=]|\b(and|or|in|is)\b", re.sub(QUOTED, "", cell))
+    return f"{name} := {_bracketed(cell) if is_condition else cell}"
+
+
+def _option(key: str, cell: str) -> str:
+    is_bare = key.lower() == "ref" and not re.fullmatch(QUOTED, cell)
+    return f"{key}={quote(cell, chr(34)) if is_bare else cell}"
+
+
+def _of_file(name: str, variable: Variable, cell: Any, mark: Any, is_test: bool) -> str:
+    """A cell of a file is data, so only a value that its domain read reaches the rule text."""
+    domain, text = variable.domain, "" if cell is None else show(cell).strip()
+    if not text or (text == "-" and text not in domain.by_text):
+        return ""
+    if text in variable.sets:
+        return f"{name} {'=' if is_test else ':='} {quote(text, chr(34))}"
+
+    def value(piece: Any) -> str:
+        # The end of a band may lie outside the range, or between two amounts.
+        is_end = piece is not cell and piece != text
+        read = (type(domain)() if is_end else domain).read(piece, mark)
+        if read is None and not domain.could_hold(text):
+            raise ValueError("is no value; leave the cell empty if any will do")
+        read = text if read is None else show(read) if domain.is_coded else read
+        if isinstance(read, date):
+            return f"date({read.year}, {read.month}, {read.day})"
+        return print_expression(tree.Literal(read))
+
+    if is_test and isinstance(cell, str) and (domain.is_measure or isinstance(domain, Date)):
+        with suppress(ValueError):
+            return f"{name} = {value(cell)}"
+        return _test(name, text if text.lower() not in ("true", "false") else f"={text}", value)
+    return f"{name} {'=' if is_test else ':='} {value(cell)}"

@@ -1,0 +1,108 @@
+"""Dates, against `datetime`, and as people write them in tables."""
+
+import calendar
+from datetime import date, datetime, timedelta
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import rulelang
+
+from support.command import rulelang as command
+
+PARTS = rulelang.loads("""input d: date
+output y = year(d)  output m = month(d)  output n = day(d)  output w = weekday(d)
+output again = date(y, m, n)""")
+SPANS = rulelang.loads("""input a: date  input b: date  input n: number
+output moved = add_months(a, n)  output whole_months = months(a, b)  output age = years(a, b)
+output days = b - a  output last = max(a, b) + n""")
+DUE = "input loss: date\ninput today: date\noutput due = loss + 14\noutput late = today > due\n"
+DAYS = st.dates(date(1890, 1, 1), date(2110, 1, 1)) | st.sampled_from(
+    [date(2024, 2, 29), date(2023, 2, 28), date(2024, 1, 31), date(2000, 2, 29), date(1900, 3, 1)]
+)
+
+
+def test_every_day_of_four_centuries():
+    days = [date(1800, 1, 1) + timedelta(each) for each in range(146_097)]
+    found = PARTS.compile().run(pa.table({"d": days})).to_pydict()
+    assert list(zip(found["y"], found["m"], found["n"], found["w"], strict=True)) == [
+        (each.year, each.month, each.day, each.isoweekday()) for each in days
+    ]
+    assert found["again"] == days
+
+
+@given(DAYS, DAYS, st.integers(-500, 500))
+def test_months_and_ages(a, b, n):
+    year, month = divmod(a.year * 12 + a.month - 1 + n, 12)
+    first, last = sorted((a, b))
+    months = (last.year - first.year) * 12 + last.month - first.month - (last.day < first.day)
+    sign = 1 if a <= b else -1
+    expected = {
+        "moved": date(year, month + 1, min(a.day, calendar.monthrange(year, month + 1)[1])),
+        "whole_months": sign * months,
+        "age": sign * (months // 12),
+        "days": (b - a).days,
+        "last": last + timedelta(n),
+    }
+    result = SPANS.run({"a": a, "b": b, "n": n})
+    assert {name: result[name] for name in expected} == expected
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        *("2024-02-29", "29 Feb 2024", "29.2.2024", "2/29/2024", "February 29th, 2024"),
+        *("2024-02-29T23:59:00-08:00", datetime(2024, 2, 29, 23, 59), np.datetime64("2024-02-29")),
+    ],
+)
+def test_spellings(cell):
+    assert PARTS.run({"d": cell})["again"] == date(2024, 2, 29)
+
+
+@pytest.mark.parametrize(
+    ("cell", "cause"),
+    [("2023-02-29", "no day of"), ("1/2/2027", "--dates"), ("1/13/27", "four"), (45351, "not a")],
+)
+def test_a_doubtful_date_is_refused(cell, cause):
+    with pytest.raises(rulelang.CaseError, match=cause):
+        PARTS.run({"d": cell})
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_timestamps_in_frames(frame):
+    table = frame({"d": [datetime(1969, 12, 31, 23, 59), datetime(2024, 2, 29, 12), None]})
+    found = pa.table(PARTS.compile().run(table))["n"].to_pylist()
+    assert found == [31, 29, None]
+
+
+def test_a_column_settles_its_order_and_set_gives_every_row_a_value(tmp_path):
+    (tmp_path / "due.rules").write_text(DUE)
+    run = ("run", tmp_path / "due.rules", tmp_path / "t.csv", "--set", "today=2027-02-10")
+    (tmp_path / "t.csv").write_text("loss\n1/2/2027\n13/1/2027\n")
+    table = pl.read_csv(command(*run).stdout.encode())
+    assert table.select("due", "late").rows() == [("2027-02-15", False), ("2027-01-27", True)]
+    (tmp_path / "t.csv").write_text("loss\n1/2/2027\n")
+    assert "--dates" in command(*run, status=2).stderr
+    assert "2027-01-16" in command(*run, "--dates", "mdy").stdout
+    (tmp_path / "t.csv").write_text("loss,today\n2027-01-02,2027-01-03\n")
+    assert "has a column" in command(*run, status=2).stderr
+
+
+def test_diff_and_explanations_speak_in_dates(tmp_path):
+    for name, sign in (("old", ">="), ("new", ">")):
+        (tmp_path / f"{name}.rules").write_text(f"input d: date\nif d {sign} 2024-02-29 then ok\n")
+    found = command("diff", tmp_path / "old.rules", tmp_path / "new.rules", status=1).stdout
+    assert "2024-02-29" in found
+    result = rulelang.loads(DUE).run({"loss": "2024-02-15", "today": "2024-03-01"})
+    assert "due = 2024-02-29" in str(result.explain("late"))
+
+
+@pytest.mark.parametrize("value", ["a + b", "a * 2", "a + 0.5", "sqrt(a)", "a > 5", "year(3)"])
+def test_what_makes_no_sense_of_a_date(value):
+    with pytest.raises(rulelang.RulelangError, match="wrong-type"):
+        rulelang.loads(f"input a: date  input b: date  output x = {value}")
