@@ -16,6 +16,7 @@ from rulelang.tables.columns import Encoded, Encoder
 from rulelang.tables.frames import Answers, Frame
 from rulelang.tables.headers import locate
 from rulelang.tables.memory import Columns, is_path, read_columns
+from rulelang.tables.records import field_of
 from rulelang.values import Category, Range, show
 
 
@@ -147,7 +148,7 @@ def encoded_inputs(
     """The table's inputs, checked. Those that the named variables need must have a column."""
     roots = tuple(engine.circuit.port(name).value for name in names)
     positions = engine.locate(columns.headers, roots, missing)
-    given = {name: columns.columns[position] for name, position in positions.items()}
+    given = {n: field_of(n, columns.headers[i], columns.columns[i]) for n, i in positions.items()}
     rows = engine.encode(
         given, columns.rows, {name: columns.marks.get(i) for name, i in positions.items()}
     )

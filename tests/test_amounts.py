@@ -3,6 +3,7 @@
 import math
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, ROUND_HALF_UP, Decimal
 from fractions import Fraction
+from itertools import compress, product
 
 import pytest
 from hypothesis import given
@@ -66,3 +67,19 @@ def test_only_an_empty_text_is_missing():
         False,
         None,
     ]
+
+
+@pytest.mark.parametrize("pick", [min, max])
+def test_the_least_or_greatest_rule_is_decided_when_every_completion_agrees(pick):
+    amounts = {"a": 19.99, "b": -0.35, "c": 4.75}
+    rules = rulelang.loads(
+        f"output fee: number collect={pick.__name__}\n"
+        + "".join(f"if {name} then fee := {amount}\n" for name, amount in amounts.items())
+    )
+    for given_ in product((True, False, None), repeat=3):
+        completions = product(*((True, False) if each is None else (each,) for each in given_))
+        fees = {pick(compress(amounts.values(), each), default=None) for each in completions}
+        result = rules.run(dict(zip(amounts, given_, strict=True)))
+        status = "unknown" if len(fees) > 1 else "no rule" if fees == {None} else "decided"
+        assert result.status("fee") == status
+        assert status != "decided" or fees == {result["fee"]}

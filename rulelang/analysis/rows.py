@@ -15,6 +15,7 @@ from rulelang.ir.circuit import STATUSES
 from rulelang.rulebase import RuleBase
 from rulelang.scoring import columns_of
 from rulelang.tables.memory import Columns
+from rulelang.tables.records import field_of
 from rulelang.values import Range, show
 
 _STATUS_NAMES = [*(each.value for each in STATUSES), REFUSED]
@@ -57,7 +58,9 @@ class _Run:
         self._rules, engine = rules, rules.engine
         roots = tuple(unit for name in names for unit in rules.circuit.port(name)[:2])
         positions = engine.locate(columns.headers, roots, [n for n in missing if n in rules.inputs])
-        given = {name: columns.columns[i] for name, i in positions.items()}
+        given = {
+            n: field_of(n, columns.headers[i], columns.columns[i]) for n, i in positions.items()
+        }
         marks = {name: columns.marks.get(i) for name, i in positions.items()}
         self._rows = rows = engine.encode(given, columns.rows, marks, None)
         results = engine.evaluate((*roots, *engine.fault_units), rows)

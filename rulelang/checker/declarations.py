@@ -23,7 +23,7 @@ _MOST_PLACES = 12
 _OTHERS_TYPES = dict.fromkeys(("float", "real"), "write 'number', or 0..100")
 _OTHERS_TYPES |= dict.fromkeys(("int", "integer"), "write 'number', or 0..100, with places=0")
 _OTHERS_TYPES |= dict.fromkeys(("str", "string"), "list its values, or write text for any")
-_WORD_OPTIONS = CHOICES | {"collect": ("sum",), "clamp": ("true", "false")}
+_WORD_OPTIONS = CHOICES | {"collect": ("sum", "min", "max"), "clamp": ("true", "false")}
 _OPTIONS = ("cost", "default", "sentinel", "confidence", "overlap", "places", *_WORD_OPTIONS)
 
 

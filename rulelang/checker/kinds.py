@@ -62,7 +62,7 @@ class Kinds:
         elif kind is Kind.PROBABILISTIC and self._check_probabilistic(variable, main, priors):
             return with_probabilities(variable, priors, self._keys, self._report)
         elif "collect" in variable.options:
-            self._refuse_priorities(main, f"the rules of '{variable.name}' add up")
+            self._refuse_priorities(main, f"the rules of '{variable.name}' are collected")
         return variable
 
     def check_options(self, variable: Variable, spans: Mapping[tuple[Span, str], Span]) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cached_property
 from pathlib import Path
 from typing import TypeAlias
 
@@ -255,7 +256,7 @@ class Step:
     cyclic: bool
 
 
-@dataclass(frozen=True, slots=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Program:
     """`steps` puts each name after those that it reads, whatever the order of the statements."""
 
@@ -270,6 +271,13 @@ class Program:
     """The files that it was read from."""
     dates: Collection[Expression] = ()
     """The expressions whose numbers are day numbers."""
+
+    @cached_property
+    def records(self) -> frozenset[str]:
+        """The starts of the inputs' dotted names: `policy`, for `policy.excess`."""
+        inputs = {name for name, each in self.variables.items() if each.is_input}
+        starts = (name[:i] for name in inputs for i, letter in enumerate(name) if letter == ".")
+        return frozenset(starts) - inputs
 
 
 def expressions_of(variable: Variable) -> list[Expression]:

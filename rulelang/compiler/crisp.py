@@ -42,8 +42,10 @@ def lower_crisp(
     fallback = None if default is None else graph.unit(scope.circuit.code(variable.name, default))
     side = scope.circuit.side
     side.applies |= {rule: scope.truth(rule.condition).true for rule in rules}
-    if "collect" in variable.options:
-        return _total(scope, claims, fallback)
+    if collect := variable.options.get("collect"):
+        if collect == "sum":
+            return _total(scope, claims, fallback)
+        return _extreme(graph, claims, fallback, 1.0 if collect == "max" else -1.0)
     if fallback:
         claims.append(Claim(certainly(graph.true), fallback, -math.inf, None))
     claims.sort(key=lambda claim: -claim.priority)
@@ -206,3 +208,14 @@ def _total(scope: Scope, claims: list[Claim], default: Unit | None) -> Outcome:
     total = graph.where(settled, total, graph.nan)
     bound_total(scope, total, claims, default)
     return Outcome.of_value(total)
+
+
+def _extreme(graph: Graph, claims: list[Claim], default: Unit | None, sign: float) -> Outcome:
+    """The greatest true claim, or with a sign of -1 the least, once no open one can pass it."""
+    signed = [(claim.truth, claim.value * sign) for claim in claims]
+    trues = (graph.where(truth.true & value.known, value, -math.inf) for truth, value in signed)
+    best = reduce(graph.maximum, trues, graph.unit(-math.inf))
+    settled = graph.all(truth.false | (value <= best) for truth, value in signed)
+    none = graph.all(truth.false for truth, _ in signed)
+    value = graph.where(none, default or graph.nan, graph.where(settled, best * sign, graph.nan))
+    return Outcome(value, value.known, graph.false if default else none, graph.false)

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from rulelang.checker.program import Variable
-from rulelang.syntax.words import QUOTED, WORD, unquote
+from rulelang.syntax.words import DOTTED, QUOTED, unquote
 from rulelang.values import Category
 from rulelang.values.spelling import fold
 
@@ -36,7 +36,7 @@ _SYNONYMS = {
     "whatif": "what if",
     "save as test": "save test",
 }
-_NAME = rf"(?:{WORD}|{QUOTED})"
+_NAME = rf"(?:{DOTTED}|{QUOTED})"
 _STATEMENT = re.compile(
     rf"""(?isx) \# | (?:if|else)\b\s*\S | (?:input|var|output|type|let|rule)\s+{_NAME}\s*[:=]
     | let\s+\w+\( | table\s+{_NAME}\s*: | (?:input|var|output)\s+{_NAME}\s+\S | (?:use|test)\s*"

@@ -6,7 +6,8 @@ from functools import cache
 
 from rulelang.checker.program import Variable
 from rulelang.errors import CaseError, counted, listing
-from rulelang.tables.headers import account_for_default, locate, remark_on_doubtful
+from rulelang.tables.headers import account_for_default, remark_on_doubtful
+from rulelang.tables.records import field_of, locate_inputs
 from rulelang.values import Value, quoted
 from rulelang.values.spelling import DecimalMark
 
@@ -29,7 +30,7 @@ def case_at(
 
     passed = 0
     with open_table(table, inputs) as opened:
-        positions = locate(inputs, opened.headers)
+        positions = locate_inputs(inputs, opened.headers)
         if not positions:
             raise CaseError(f"{table} has no column for any of {listing(inputs, 8)}")
         for each in (each for each in inputs.values() if each.name not in positions):
@@ -43,7 +44,9 @@ def case_at(
             if 0 < (index := row - passed) <= batch.rows:
                 own = batch.part(index - 1, index)
                 case = {
-                    name: cell_reader(inputs[name], marks[name])(cells_of(opened.cells(own, i))[0])
+                    name: cell_reader(inputs[name], marks[name])(
+                        cells_of(field_of(name, opened.headers[i], opened.cells(own, i)))[0]
+                    )
                     for name in inputs
                     if (i := positions.get(name)) is not None
                 }

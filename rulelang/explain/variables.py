@@ -167,7 +167,9 @@ class Rules:
         if value is None:
             is_held_up = counting and self.of_state("undecided")
             return "that does not settle it while other rules are undecided" * bool(is_held_up)
-        if not counting and ("collect" not in variable.options or variable.default is not None):
+        if not counting and (
+            variable.options.get("collect") != "sum" or variable.default is not None
+        ):
             return f"no rule applies, so it is {brief(value)} by default"
         if not isinstance(value, float) or not isinstance(domain, Range):
             if is_fuzzy and variable.only_affirmed:
@@ -178,7 +180,9 @@ class Rules:
         if is_fuzzy:
             return f"the {defuzzifier_text(variable)}{kept} is {brief(value, DIGITS)}"
         if "collect" in variable.options:
-            return f"the sum of the rules that hold{kept} is {brief(value)}"
+            return (
+                f"the {variable.options['collect']} of the rules that hold{kept} is {brief(value)}"
+            )
         return f"the value{kept} is {brief(value)}" * is_clamped
 
     def _weighing(self) -> list[Node]:

@@ -1,7 +1,8 @@
 """Runs one case: checks it, encodes it, evaluates it, and decodes the results."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
@@ -138,7 +139,9 @@ class CaseRunner:
             Output(n, None if each is None else tuple(each)) for n, each in decodings.items()
         ]
         version = self._results.kernel.version()
-        self.quickly = case_function(version, inputs, [*outputs, Output(None, None)])
+        flat = case_function(version, inputs, [*outputs, Output(None, None)])
+        # To machine code a record is an extra key, which it must not pass over.
+        self.quickly = (lambda case, _: flat(case, False)) if circuit.program.records else flat
 
 
 def _not_yet(case: object, ignore_extra: bool) -> None:
@@ -158,13 +161,18 @@ def json_schema(inputs: Mapping[str, Variable]) -> dict[str, Any]:
         stated = {key: value for key, value in details.items() if value is not None}
         return {"anyOf": [*each.domain.schema(), {"type": "null"}], **stated}
 
-    return {
-        "$schema": "https://json-schema.org/draft/2020-12/schema",
-        "additionalProperties": False,
-        "properties": {name: field(each) for name, each in inputs.items()},
-        "title": "Case",
-        "type": "object",
-    }
+    def record(fields: Mapping[str, Variable]) -> dict[str, Any]:
+        inner: dict[str, dict[str, Variable]] = defaultdict(dict)
+        for name, each in fields.items():
+            start, dot, rest = name.partition(".")
+            if dot and start not in fields:
+                inner[start][rest] = each
+        nested = {name: record(each) | {"type": ["object", "null"]} for name, each in inner.items()}
+        properties = {name: field(each) for name, each in fields.items()} | nested
+        return {"additionalProperties": False, "properties": properties}
+
+    draft = "https://json-schema.org/draft/2020-12/schema"
+    return {"$schema": draft, **record(inputs), "title": "Case", "type": "object"}
 
 
 def cleaned(program: Program, case: Mapping[str, object], ignore_extra: bool) -> dict[str, Any]:
@@ -173,8 +181,9 @@ def cleaned(program: Program, case: Mapping[str, object], ignore_extra: bool) ->
         raise CaseError(f"a case maps input names to values; this is a {type(case).__name__}")
     clean: dict[str, Any] = {}
     faults = []
-    for name, given in case.items():
+    for name, given in _fields(program, case):
         variable = program.variables.get(name)
+        faults += [f"'{name}' is given twice"] * (name in clean)
         if variable is None or not variable.is_input:
             faults += [] if ignore_extra else [not_an_input(program, str(name))]
             continue
@@ -188,9 +197,21 @@ def cleaned(program: Program, case: Mapping[str, object], ignore_extra: bool) ->
     return clean
 
 
+def _fields(program: Program, case: Any, start: str = "") -> Iterator[tuple[Any, object]]:
+    """Each name and value, with a record's fields under their dotted names."""
+    for key, given in case.items():
+        name = f"{start}{key}" if start else key
+        if name in program.records and (given is None or isinstance(given, Mapping)):
+            yield from _fields(program, given or {}, f"{name}.")
+        else:
+            yield name, given
+
+
 def not_an_input(program: Program, name: str) -> str:
     if name in program.variables or name in program.lets:
         return f"'{name}' is worked out by the rules, so it cannot be given"
+    if name in program.records:
+        return f"'{name}' is a record, so it maps the names of its fields to values"
     inputs = [each.name for each in program.variables.values() if each.is_input]
     return f"'{name}' is not an input; " + suggestion(
         name, inputs, f"the inputs are {listing(inputs)}"

@@ -17,6 +17,7 @@ from rulelang.tables.columns import Encoded, Encoder
 from rulelang.tables.frames import Answers
 from rulelang.tables.headers import account_for_default, locate, remark_on_doubtful
 from rulelang.tables.in_place import Placer
+from rulelang.tables.records import locate_inputs
 from rulelang.values import Date
 from rulelang.values.spelling import DecimalMark, fold
 
@@ -57,7 +58,7 @@ class Engine:
                 raise CaseError(
                     f"'{name}' is not an input; {suggestion(name, inputs, 'remove it')}"
                 )
-        positions = locate(inputs, headers)
+        positions = locate_inputs(inputs, headers, missing)
         absent = [
             variables[name]
             for name in self.needs(roots)

@@ -23,6 +23,7 @@ from rulelang.runtime.reasons import Reasons, causes_by_row
 from rulelang.tables.frames import Answers
 from rulelang.tables.headers import remark_on_doubtful
 from rulelang.tables.reader import open_table
+from rulelang.tables.records import field_of
 from rulelang.tables.source import TableFile, as_table_file
 from rulelang.tables.table import BLANK, Batch, Table, footer_hint, schema_of
 from rulelang.tables.writer import create_table, unused_name
@@ -234,7 +235,8 @@ class Run:
     ) -> _Inferred:
         engine, most = self._engine, None if self._marking else 1
         given: dict[str, Any] = {
-            n: self.table.cells(batch, i) if batch.rows else [] for n, i in self._positions.items()
+            n: field_of(n, self.table.headers[i], self.table.cells(batch, i)) if batch.rows else []
+            for n, i in self._positions.items()
         }
         given |= {name: pa.repeat(value, batch.rows) for name, value in self._given.items()}
         rows = engine.encode(given, batch.rows, marks, most, currencies)

@@ -11,6 +11,7 @@ from rulelang.ir.circuit import STATUSES
 from rulelang.ir.units import Unit
 from rulelang.runtime.engine import Engine, Rows
 from rulelang.tables.frames import Answers, Frame, is_lazy
+from rulelang.tables.records import field_of
 from rulelang.values import Bool, Value
 
 
@@ -137,7 +138,7 @@ class Network:
         bools = [name for name, each in variables.items() if each.domain == Bool()]
         # Dask has a thread for each core already.
         return lazily(
-            self, table, sorted(read), Call(method, subject, missing, threads or 1, bools)
+            self, table, sorted(set(read)), Call(method, subject, missing, threads or 1, bools)
         )
 
     def _infer(
@@ -149,7 +150,7 @@ class Network:
         names: Sequence[str] = (),
     ) -> tuple[Rows, list[Column]]:
         engine, positions = self._engine, self._locate(frame.headers, roots, missing)
-        given = {name: frame.column(i) for name, i in positions.items()}
+        given = {n: field_of(n, frame.headers[i], frame.column(i)) for n, i in positions.items()}
         if inferred := engine.infer(tuple(roots), names, given, frame.rows, threads):
             return inferred
         rows = engine.encode(given, frame.rows)

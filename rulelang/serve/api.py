@@ -106,7 +106,7 @@ def _run_case(rules: RuleBase, case: Any) -> Result:
     except CaseError as error:
         _check_fields(rules, case)
         raise Refusal(422, str(error)) from None
-    if len(result.case) < len(case):
+    if len(result.case) < len(case) or rules.program.records:
         _check_fields(rules, case)
     return result
 

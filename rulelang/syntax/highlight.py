@@ -5,7 +5,7 @@ from typing import ClassVar
 from pygments.lexer import RegexLexer
 from pygments.token import Comment, Keyword, Name, Number, Operator, Punctuation, String, Text
 
-from rulelang.syntax.words import COMMENT, HEDGES, RESERVED, WORD
+from rulelang.syntax.words import COMMENT, DOTTED, HEDGES, RESERVED, WORD
 
 STATEMENT_WORDS = "input|var|output|type|let|use|rule|table|prior|rate|test"
 INNER_WORDS = "|".join((r"given|expect|with|as|at\s+least|of", *HEDGES))
@@ -26,7 +26,7 @@ class RuleLexer(RegexLexer):  # type: ignore[misc]
             (rf"(?i)({RESERVED})\b", Keyword),
             (rf"(?i)({INNER_WORDS})\b(?![ \t]*[:=<>!])", Keyword),
             (rf"{WORD}(?=\()", Name.Function),
-            (WORD, Name),
+            (DOTTED, Name),
             (r"(19|20)[0-9]{2}-[0-9]{2}-[0-9]{2}\b", Number),
             (r"([0-9]+(\.[0-9]+)?|\.[0-9]+)([eE][+-]?[0-9]+)?", Number),
             (r":=|!=|[<>]=?|\.\.\.?|[-+*/^=]", Operator),

@@ -18,9 +18,9 @@ from rulelang.errors import Diagnostic, Source, Span
 from rulelang.syntax import tree
 from rulelang.syntax.builder import Builder
 from rulelang.syntax.messages import describe
-from rulelang.syntax.words import COMMENT, QUOTED, RESERVED, WORD, unquote
+from rulelang.syntax.words import COMMENT, DOTTED, QUOTED, RESERVED, WORD, unquote
 
-_NAME = rf"(?:(?!(?:{RESERVED})\b){WORD}|{QUOTED})"
+_NAME = rf"(?:(?!(?:{RESERVED})\b){DOTTED}|{QUOTED})"
 _STATEMENT_START = rf"""(?imx) {QUOTED} | {COMMENT} | ^[ \t]*\|.*$
     | (?:\belse|\()(?:\s|{COMMENT}$)*\bif\b | (?P<start>
       \btable\s+{_NAME}\s*:(?:\s*(?:{QUOTED})\s*if\b)? | \blet(?=\s+{WORD}\() |
@@ -60,7 +60,7 @@ def parse(source: Source) -> Parsed:
     words = {
         unquote(word) if word[0] in '"`' else word
         for span in unread
-        for word in re.findall(f"{QUOTED}|{WORD}", span.text)
+        for word in re.findall(f"{QUOTED}|{DOTTED}", span.text)
     }
     return Parsed(tree.File(tuple(sound), _comments(source)), errors, words)
 

@@ -73,7 +73,7 @@ def _statement(node: tree.Statement, comments: Sequence[int]) -> Iterator[_Line]
         case tree.Rule():
             yield from _rule(node, comments)
         case tree.Definition(role, name, value):
-            yield from _wrapped(f"{role} {print_name(name.text)} =", value, node.span, comments)
+            yield from _wrapped(f"{role} {_as_written(name)} =", value, node.span, comments)
         case tree.Function(function, parameters, value):
             names = ", ".join(print_name(each.text) for each in parameters)
             yield from _wrapped(f"let {function}({names}) =", value, node.span, comments)
@@ -82,7 +82,7 @@ def _statement(node: tree.Statement, comments: Sequence[int]) -> Iterator[_Line]
         case tree.Use(path, alias, bindings):
             text = f"use {print_expression(path)}"
             text += f" as {print_name(alias.text)}" if alias else ""
-            bound = [f"{print_name(b.name.text)} = {print_expression(b.value)}" for b in bindings]
+            bound = [f"{_as_written(b.name)} = {print_expression(b.value)}" for b in bindings]
             yield _Line(_listed(f"{text} with", bound, "  ") if bound else text, node.span)
         case tree.Prior(conclusion, options):
             yield _Line(f"prior {_conclusion(conclusion, '=')}{_options(options)}", node.span)
@@ -99,7 +99,7 @@ def _statement(node: tree.Statement, comments: Sequence[int]) -> Iterator[_Line]
 
 
 def _declaration(node: tree.Declaration) -> Iterator[_Line]:
-    head = f"{node.role} {print_name(node.name.text)}: "
+    head = f"{node.role} {_as_written(node.name)}: "
     match node.domain:
         case tree.Values() as last:
             head = _filled(head + "{", _members(node.domain), "  ") + "}"
@@ -238,7 +238,7 @@ def _operands(node: tree.Infix) -> list[str]:
 
 
 def _conclusion(node: tree.Assignment, operator: str) -> str:
-    name = print_name(node.name.text)
+    name = _as_written(node.name)
     if isinstance(node.value, tree.Literal) and isinstance(node.value.value, bool):
         return name if node.value.value else f"not {name}"
     return f"{name} {operator} {_value(node.value)}"
@@ -270,6 +270,12 @@ def _value(node: tree.Expression) -> str:
     return print_expression(node, _SUM)
 
 
+def _as_written(name: tree.Name) -> str:
+    """The parser has shown that a field's name needs no backticks where it stands without."""
+    is_bare_field = "." in name.text and not name.backticked and name.span.text == name.text
+    return name.text if is_bare_field else print_name(name.text)
+
+
 def print_name(name: str) -> str:
     return name if is_plain(name) else quote(name, "`")
 
@@ -295,7 +301,7 @@ def _precedence(node: tree.Expression) -> int:
 def _unbracketed(node: tree.Expression) -> str:
     match node:
         case tree.Name(text, backticked):
-            return quote(text, "`") if backticked else print_name(text)
+            return quote(text, "`") if backticked else _as_written(node)
         case tree.Literal(str(text)):
             return quote(text, '"')
         case tree.Literal(float(number), spelling):

@@ -1,0 +1,79 @@
+"""Finds an input such as `policy.excess` inside a column of records called `policy`.
+
+>>> locate_inputs(["amount", "policy.excess"], ["Policy", "amount"])
+{'amount': 1, 'policy.excess': 0}
+>>> field_of("policy.excess", "Policy", [{"excess": 250}, None, '{"Excess": 19.99}'])
+[250, None, 19.99]
+"""
+
+import json
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from rulelang.errors import CaseError
+from rulelang.tables.headers import locate
+from rulelang.values import quoted
+from rulelang.values.domain import plain
+
+
+def locate_inputs(
+    names: Collection[str], headers: Sequence[object], absent: Collection[str] = ()
+) -> dict[str, int]:
+    """Each name's own column, or else its record's, unless the user has said it is `absent`."""
+    found = locate(names, headers)
+    taken = set(found.values())
+    for name in names:
+        if "." in name and name not in found and name not in absent:
+            position, path = _place(name, headers)
+            if path and position not in taken:
+                found[name] = position
+    return found
+
+
+def field_of(name: str, header: object, column: Any) -> Any:
+    """A name's cells, from the column that `locate_inputs` found for it."""
+    path = _place(name, [header])[1] if "." in name else ""
+    return _inside(column, path, name) if path else column
+
+
+def _place(name: str, keys: Sequence[object]) -> tuple[int, str]:
+    """The position of the key that is the longest start of a name, or -1; and the name's rest."""
+    parts = name.split(".")
+    for count in range(len(parts), 0, -1):
+        for position in locate([".".join(parts[:count])], keys).values():
+            return position, ".".join(parts[count:])
+    return -1, ""
+
+
+def _inside(column: Any, path: str, name: str) -> Any:
+    import pyarrow as pa
+
+    from rulelang.tables.texts import cells_of
+
+    if not isinstance(column, pa.Array | pa.ChunkedArray):
+        places: dict[tuple[object, ...], tuple[int, str]] = {}
+        return [_in_cell(cell, path, name, places) for cell in column]
+    if not pa.types.is_struct(column.type):
+        return _inside(cells_of(column), path, name)
+    position, rest = _place(path, column.type.names)
+    field = pa.nulls(len(column)) if position < 0 else column.flatten()[position]
+    return _inside(field, rest, name) if rest else field
+
+
+def _in_cell(cell: Any, path: str, name: str, places: dict[Any, tuple[int, str]]) -> Any:
+    while path:
+        if isinstance(cell, str):
+            with suppress(ValueError, RecursionError):
+                cell = json.loads(cell.strip() or "null")
+        if not isinstance(cell, Mapping):
+            if plain(cell) is None:
+                return None
+            raise CaseError(f"'{name}' has no column, and {quoted(cell)} is no record to hold it")
+        if path in cell:
+            return cell[path]
+        if (key := (path, *cell)) not in places:
+            places[key] = _place(path, key[1:])
+        position, path = places[key]
+        cell = None if position < 0 else cell[key[1 + position]]
+    return cell
