@@ -8,6 +8,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cached_property
 from heapq import nlargest
+from types import MappingProxyType
 from typing import Literal, NamedTuple
 
 _CONTROL = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
@@ -131,6 +132,9 @@ class RuleError(RulelangError):
 
 class CaseError(RulelangError, ValueError):
     """A case or a table does not fit the rules' inputs, or a result leaves its domain."""
+
+    fields: Mapping[str, str] = MappingProxyType({})
+    """For one case, what is wrong with each of its bad fields."""
 
 
 class UnknownNameError(CaseError, KeyError):

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 import rulelang
 
+from support.cases import ROOT
 from support.command import rulelang as command
 
 PARTS = rulelang.loads("""input d: date
@@ -106,3 +107,15 @@ def test_diff_and_explanations_speak_in_dates(tmp_path):
 def test_what_makes_no_sense_of_a_date(value):
     with pytest.raises(rulelang.RulelangError, match="wrong-type"):
         rulelang.loads(f"input a: date  input b: date  output x = {value}")
+
+
+def test_the_household_example_holds_in_onnx_too():
+    runtime = pytest.importorskip("onnxruntime")
+    path = ROOT / "examples" / "household.rules"
+    assert "5 passed" in command("test", path).stdout
+    days = [(each - date(1970, 1, 1)).days for each in (date(2026, 5, 31), date(1979, 7, 14))]
+    rules = rulelang.load(path)
+    given_ = dict(zip(rules.inputs, ([float(x)] for x in (*days, 64399.5, 0, 1)), strict=True))
+    session = runtime.InferenceSession(rules.to_onnx())
+    tax, due = session.run(["tax", "due"], {name: np.array(x) for name, x in given_.items()})
+    assert (tax[0], date(1970, 1, 1) + timedelta(due[0])) == (13746.9, date(2027, 2, 28))

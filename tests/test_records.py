@@ -105,3 +105,10 @@ def test_a_field_may_be_called_like_a_statement(field):
     name = f"policy.{field}"
     text = f"output y = {name}\nprior z p=0.1\nif {name} - 1 > 0 and {name} in {{2}} then z p=0.9"
     assert list(rulelang.loads(text + "\noutput z: bool").inputs) == [name]
+
+
+def test_an_error_lists_each_bad_field():
+    with pytest.raises(rulelang.CaseError) as raised:
+        rulelang.loads(TEXT).run({"amount": "a lot", "policy": {"type": "boat", "excess": 19.99}})
+    assert list(raised.value.fields) == ["amount", "policy.type"]
+    assert "boat" in raised.value.fields["policy.type"]

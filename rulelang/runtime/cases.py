@@ -180,20 +180,23 @@ def cleaned(program: Program, case: Mapping[str, object], ignore_extra: bool) ->
     if not hasattr(case, "items"):
         raise CaseError(f"a case maps input names to values; this is a {type(case).__name__}")
     clean: dict[str, Any] = {}
-    faults = []
+    faults: dict[str, str] = {}
     for name, given in _fields(program, case):
         variable = program.variables.get(name)
-        faults += [f"'{name}' is given twice"] * (name in clean)
         if variable is None or not variable.is_input:
-            faults += [] if ignore_extra else [not_an_input(program, str(name))]
+            faults |= {} if ignore_extra else {name: not_an_input(program, str(name))}
             continue
+        if name in clean:
+            faults[name] = f"'{name}' is given twice"
         try:
             value = variable.domain.read(given)
             clean[name] = show(value) if variable.domain.is_coded and value is not None else value
         except ValueError as reason:
-            faults.append(f"'{name}': {quoted(given)} {reason}")
+            faults[name] = f"'{name}': {quoted(given)} {reason}"
     if faults:
-        raise CaseError("; ".join(faults))
+        error = CaseError("; ".join(faults.values()))
+        error.fields = faults
+        raise error
     return clean
 
 
