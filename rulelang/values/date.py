@@ -91,6 +91,9 @@ class Date(Range):
 
 
 def _parsed(text: str, order: object) -> date:
+    if text[4::3] == "--":
+        with suppress(ValueError):
+            return date.fromisoformat(text)
     if found := re.fullmatch(EITHER_WAY + _TIME, text):
         day, month, year = found.groups()
         order = order if order in (*ORDERS, "?") else order_of([text])
