@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import z3
 
 _INFINITY = Fraction(10) ** 309
-_GRACE = 0.25
+_GRACE, _LONGEST_TELLING = 0.25, 4.0
 _MEGABYTES = 1000
 # A solver gives up at its own limit where it looks; past this one any allocation fails.
 z3.set_param("memory_max_size", _MEGABYTES * 3 // 2)
@@ -144,8 +144,15 @@ class Solver:
         self._model: Any = None
 
     def add(self, *facts: Term) -> None:
-        for fact in facts:
-            z3.Z3_solver_assert(self._context.ref(), self._solver.solver, fact.ast)
+        """z3 rewrites a fact as it takes it, which for a very large one may not end."""
+
+        def tell() -> bool:
+            for fact in facts:
+                z3.Z3_solver_assert(self._context.ref(), self._solver.solver, fact.ast)
+            return True
+
+        if facts and not self._awaited(tell, _LONGEST_TELLING):
+            raise SolverLost
 
     def check(self, seconds: float, *assumed: Term) -> bool | None:
         """Whether the facts can hold; None if the solver could not tell in time."""
@@ -153,26 +160,30 @@ class Solver:
             return None
         self._solver.set("timeout", int(min(seconds, 1e6) * 1000) + 1)
         assumptions = [z3.BoolRef(each.ast, self._context) for each in assumed]
-        answers: list[Any] = []
+        answer = self._awaited(lambda: self._solver.check(*assumptions), min(seconds, 1e6) + _GRACE)
+        if answer == z3.sat:
+            self._model = self._solver.model()
+        return None if answer in (None, z3.unknown) else bool(answer == z3.sat)
 
-        def search() -> None:
+    def _awaited(self, job: Callable[[], Any], seconds: float) -> Any:
+        """None if it failed. z3 overruns its timeout in some phases, and does not see Ctrl-C."""
+        answers: list[Any] = [None]
+
+        def work() -> None:
             with suppress(z3.Z3Exception):
-                answers.append(self._solver.check(*assumptions))
+                answers.append(job())
 
-        # z3 overruns its timeout in some phases and does not see Ctrl-C, so it is waited for.
-        worker = Thread(target=search, daemon=True)
+        worker = Thread(target=work, daemon=True)
         worker.start()
         try:
-            worker.join(min(seconds, 1e6) + _GRACE)
+            worker.join(seconds)
         finally:
             if worker.is_alive():
                 self._context.interrupt()
                 worker.join(_GRACE)
         if worker.is_alive():
             raise SolverLost
-        if answers == [z3.sat]:
-            self._model = self._solver.model()
-        return None if answers in ([], [z3.unknown]) else bool(answers == [z3.sat])
+        return answers[-1]
 
     def holds(self, bit: Term) -> bool:
         return bool(z3.is_true(self._model.eval(z3.BoolRef(bit.ast, self._context), True)))

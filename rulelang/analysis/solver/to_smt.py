@@ -12,6 +12,9 @@ from rulelang.analysis.solver.terms import Term, Terms, written
 from rulelang.ir.operations import Op
 from rulelang.ir.units import Unit
 
+_MOST_UNITS = 50_000
+"""Past this, z3 takes minutes to take in the terms and to free them, and cannot be stopped."""
+
 _HIGHEST_POWER = 8
 
 
@@ -40,10 +43,10 @@ class SmtTranslation:
             self.numbers[leaf] = self._input(leaf)
 
     def bit(self, root: Unit, deadline: float = inf) -> Term:
-        """The term for a bit. Raises TimeoutError at the deadline, and can go on later."""
+        """The term for a bit. Raises TimeoutError at the deadline or the limit on size."""
         pending = [root]
         while pending:
-            if monotonic() > deadline:
+            if monotonic() > deadline or len(self.bits) + len(self.numbers) > _MOST_UNITS:
                 raise TimeoutError
             unit = pending[-1]
             if unit in self.bits or unit in self.numbers:
