@@ -29,7 +29,9 @@ _WORK_A_BLOCK = 500_000_000
 
 def _rows_at_once(evaluator: Evaluator, most: int) -> int:
     """Long loops are so slow that a full block of rows would run past any deadline."""
-    return most if evaluator.work * most < _WORK_A_BLOCK else _ROWS // 16
+    if evaluator.work * most < _WORK_A_BLOCK:
+        return most
+    return _ROWS if evaluator.work == evaluator.size else _ROWS // 16
 
 
 def _evaluator(roots: Sequence[Unit], leaves: Iterable[Unit]) -> Evaluator:
@@ -44,7 +46,6 @@ def first_cases(
     found: list[Point | None] = [None] * len(goals)
     points: dict[int, Point] = {}
     size = _rows_at_once(evaluator, _BLOCK)
-    evaluator.expect(rows)
     for start in range(0, rows, size):
         block = [column[start : start + size] for column in columns.values()]
         for index, holds in enumerate(evaluator.many(block, min(size, rows - start))):
@@ -187,4 +188,8 @@ def _on_axis(numbers: Column, axis: Axis) -> Column:
 
 def _short(numbers: Column) -> Column:
     """Decimals of a few digits, as real amounts are, on which arithmetic is exact."""
-    return np.array([float(f"{each:.{_DIGITS}g}") for each in numbers.tolist()])
+    with np.errstate(all="ignore"):
+        places = _DIGITS - 1 - np.floor(np.log10(np.abs(numbers)))
+        up, down = 10.0 ** np.maximum(places, 0), 10.0 ** np.maximum(-places, 0)
+        short = np.rint(numbers * up / down) * down / up
+    return np.where(np.isfinite(short), short, numbers)

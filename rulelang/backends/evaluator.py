@@ -11,7 +11,6 @@ better choice. The costs are counted and not timed, so that a run repeats exactl
 [39.98]
 """
 
-import math
 import sys
 import threading
 from collections.abc import Sequence
@@ -30,6 +29,8 @@ if TYPE_CHECKING:
 
 # In microseconds: for a unit in one case, in a row of a table, and to compile; and to start LLVM.
 _A_CASE, _A_ROW, _COMPILING, _A_MODULE, _STARTING = 0.15, 0.06, 35.0, 5_000.0, 150_000.0
+# The same for a unit that is run on whole columns: for the call, and for each cell.
+_A_COLUMN, _A_CELL, _A_SLOW_CELL = 1.5, 0.0003, 0.4
 _WORK_A_CALL = 40
 _MOST_TABLES_INTERPRETED = 4
 """Whoever runs more tables than this, however small, is likely to go on."""
@@ -40,12 +41,12 @@ class Evaluator:
     """A function from the leaves to the roots. Any thread may call it.
 
     If it `is_reused`, compiling takes more trouble: decision tables become lookups, and complete
-    rows get code of their own.
+    rows get code of their own. If not, it is interpreted a column at a time, which lasts longer.
     """
 
     def __init__(self, subgraph: Subgraph, is_reused: bool = True) -> None:
         self.subgraph, self._is_reused = subgraph, is_reused
-        self._size, self.work = size_and_work(subgraph.units())
+        self.size, self.work = size_and_work(subgraph.units())
         self._spent, self._tables = 0.0, 0
         self._kernel: Kernel | None = None
         self._lock = threading.Lock()
@@ -60,14 +61,8 @@ class Evaluator:
         """Whether a table of so many rows would run as machine code."""
         if self._kernel is not None or not rows:
             return bool(rows)
-        return (
-            self._tables >= _MOST_TABLES_INTERPRETED or self._cost(rows) + self._spent > self._price
-        )
-
-    def expect(self, rows: int) -> None:
-        """So many rows will come in blocks. If they pay for compiling, none is interpreted."""
-        if self.is_compiled_for(rows):
-            self._spent = math.inf
+        will_go_on = self._is_reused and self._tables >= _MOST_TABLES_INTERPRETED
+        return will_go_on or self._cost(rows) + self._spent > self._price
 
     def many(
         self,
@@ -96,6 +91,7 @@ class Evaluator:
         import numpy as np
 
         from rulelang.backends.columns import InPlace, codes_in_place, floats_in_place
+        from rulelang.backends.python.columns import run_columns
 
         roots, leaves = self.subgraph
         arrays = [each for each in columns if not isinstance(each, InPlace)]
@@ -110,10 +106,11 @@ class Evaluator:
             return results
         if not self.is_compiled_for(rows * members):
             self._spent, self._tables = self._spent + self._cost(rows * members), self._tables + 1
-            lists = [
-                np.broadcast_to(each, shape).ravel().tolist() for each in arrays[: len(leaves)]
-            ]
-            answers = self._interpreter.many(lists, rows * members)
+            flat = [np.broadcast_to(each, shape).ravel() for each in arrays[: len(leaves)]]
+            if self._is_reused:
+                answers = self._interpreter.many([each.tolist() for each in flat], rows * members)
+            else:
+                answers = run_columns(self.subgraph, flat, rows * members)
             for result, answer, count in zip(results, answers, counts, strict=True):
                 result.ravel()[:] = answer if count is None else np.fmin(answer, count)
             return results
@@ -157,12 +154,22 @@ class Evaluator:
         return Interpreter(self.subgraph)
 
     def _cost(self, rows: int) -> float:
-        return self._size * 0.7 + rows * (self.work + len(self.subgraph.roots)) * _A_ROW
+        if not self._is_reused:
+            return self.size * _A_COLUMN + rows * self._cost_in_columns
+        return self.size * 0.7 + rows * (self.work + len(self.subgraph.roots)) * _A_ROW
+
+    @cached_property
+    def _cost_in_columns(self) -> float:
+        from rulelang.backends.python.columns import UFUNCS
+
+        units = self.subgraph.units()
+        slow = sum(bool(unit.operands) and unit.kind not in UFUNCS for unit in units)
+        return self.size * _A_CELL + slow * _A_SLOW_CELL + (self.work - self.size) * _A_ROW
 
     @property
     def _price(self) -> float:
         is_started = "rulelang.backends.llvm.kernel" in sys.modules
-        return self._size * _COMPILING + (_A_MODULE if is_started else _STARTING)
+        return self.size * _COMPILING + (_A_MODULE if is_started else _STARTING)
 
     def _pays(self, cost: float) -> bool:
         self._spent += cost

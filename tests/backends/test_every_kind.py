@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from rulelang.backends.evaluator import Evaluator
+from rulelang.backends.python.columns import run_columns
 from rulelang.backends.python.interpreter import Interpreter
 from rulelang.ir.operations import Op
 from rulelang.ir.units import Body, Graph, LookupTable, Subgraph
@@ -73,7 +74,12 @@ def as_onnx(subgraph, column):
     return -np.array(session.run(None, {"x": np.array(column)}))
 
 
-@pytest.mark.parametrize("back_end", [as_machine_code, as_onnx])
+def in_columns(subgraph, column):
+    results = run_columns(subgraph, [np.array(column)], len(column))
+    return [np.broadcast_to(each, len(column)) for each in results]
+
+
+@pytest.mark.parametrize("back_end", [as_machine_code, as_onnx, in_columns])
 @pytest.mark.parametrize("kind", list(Op))
 def test_a_back_end_agrees_with_the_interpreter(kind, back_end):
     graph = Graph()
