@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from rulelang.base.files import failing_as, refuse_to_overwrite
@@ -78,6 +78,9 @@ def staging(folder: Path, targets: Sequence[Path]) -> Iterator[Path]:
                     shutil.copymode(folder / each, stage / each)
                 (stage / each).replace(folder / each)
     finally:
+        # After an error some workers may still be running. Under a new name they cannot add to it.
+        with suppress(OSError):
+            stage = stage.rename(stage.with_suffix(".gone"))
         shutil.rmtree(stage, ignore_errors=True)
         if is_new and folder.is_dir() and not any(folder.iterdir()):
             folder.rmdir()
