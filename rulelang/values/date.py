@@ -62,6 +62,11 @@ class Date(Range):
     def numeric(self) -> bool:
         return True
 
+    @property
+    def takes_any_number(self) -> bool:
+        """A bare number in a cell is no date."""
+        return False
+
     def read(self, cell: object, mark: Any = None) -> Any:
         """`mark` is the column's `DateOrder`, if it has one."""
         given = plain(cell)

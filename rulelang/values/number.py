@@ -38,10 +38,6 @@ class Range(Domain):
         return self.high < math.inf
 
     @property
-    def takes_any_number(self) -> bool:
-        return self.is_measure
-
-    @property
     def limits(self) -> tuple[float, float]:
         return (self.low, self.high) if self.bounded and not self.clamp else super().limits
 
