@@ -47,32 +47,28 @@ class InPlace(NamedTuple):
     chunks: Sequence[Chunk]
     low: float = -math.inf
     high: float = math.inf
+    starts: Sequence[int] = (0,)
+    """The first row of each chunk."""
 
 
 class Refused(Exception):
     """A column, given by its position, has a cell that cannot be taken as it lies."""
 
 
+def address_of(array: Column) -> int:
+    return array.ctypes.data
+
+
 def chunk_of(array: Column, form: str = "float64", table: Column | None = None) -> Chunk:
-    address = array.__array_interface__["data"][0]
-    return Chunk(form, address, array.strides[-1], array.shape[-1], array, table=table)
+    return Chunk(form, address_of(array), array.strides[-1], array.shape[-1], array, 0, 0, table)
 
 
-def floats_in_place(array: Column, rows: int) -> InPlace:
-    """An array that may have a line for each member of a population, and one cell for all rows."""
-    array = array if array.dtype == np.float64 else array.astype(np.float64)
-    if array.shape[-1] not in (1, rows):
-        raise ValueError(f"a column has {array.shape[-1]} rows, and not {rows}")
-    stride = array.strides[-1] if array.shape[-1] > 1 else 0
-    member_stride = array.strides[0] if array.ndim > 1 and len(array) > 1 else 0
-    chunk = Chunk("float64", array.ctypes.data, stride, rows, array, member_stride=member_stride)
-    return InPlace([chunk])
-
-
-def codes_in_place(array: Column, count: int) -> InPlace:
-    """A result of bools or of whole numbers, in which `count` stands for NaN."""
-    chunk = chunk_of(array, "uint8" if array.itemsize == 1 else "int32")
-    return InPlace([chunk._replace(member_stride=array.strides[0] * (array.ndim > 1))], high=count)
+def floats_in_place(array: Column, shape: tuple[int, ...]) -> InPlace:
+    """An array for so many rows, or members and rows. One cell or one line may serve for all."""
+    array = array.astype(np.float64, copy=False)
+    array = array if array.shape == shape else np.broadcast_to(array, shape)
+    member_stride = array.strides[0] if len(shape) > 1 else 0
+    return InPlace([chunk_of(array)._replace(member_stride=member_stride)])
 
 
 def text_table(numbers: Mapping[bytes, float]) -> tuple[Column, Any]:

@@ -92,38 +92,30 @@ class Evaluator:
         """
         import numpy as np
 
-        from rulelang.backends.columns import InPlace, codes_in_place, floats_in_place
-        from rulelang.backends.python.columns import run_columns
+        from rulelang.backends.columns import InPlace, floats_in_place
 
         roots, leaves = self.subgraph
         arrays = [each for each in columns if not isinstance(each, InPlace)]
-        shape = (*np.broadcast_shapes(*{each.shape[:-1] for each in arrays}), rows)
-        members = shape[0] if len(shape) > 1 else 1
+        members = max([len(each) for each in arrays if each.ndim > 1], default=None)
+        shape = (rows,) if members is None else (members, rows)
         counts = [*choices, *[None] * (len(roots) - len(choices))]
         results = [
             np.empty(shape, np.bool_ if root.sort == "bit" else _type_for(count))
             for root, count in zip(roots, counts, strict=True)
         ]
-        if not results or not rows * members:
+        if not results or not (cells := results[0].size):
             return results
-        if not self.is_compiled_for(rows * members):
-            self._spent, self._tables = self._spent + self._cost(rows * members), self._tables + 1
-            flat = [np.broadcast_to(each, shape).ravel() for each in arrays[: len(leaves)]]
-            answers = run_columns(self.subgraph, flat, rows * members)
-            for result, answer, count in zip(results, answers, counts, strict=True):
-                result.ravel()[:] = answer if count is None else np.fmin(answer, count)
+        if self.is_compiled_for(cells):
+            inputs = [x if isinstance(x, InPlace) else floats_in_place(x, shape) for x in columns]
+            self.kernel.many(inputs, results, counts, threads)
             return results
+        from rulelang.backends.python.columns import run_columns
 
-        inputs = [
-            each if isinstance(each, InPlace) else floats_in_place(each, rows) for each in columns
-        ]
-        outputs = [
-            floats_in_place(result, rows)
-            if result.dtype == np.float64
-            else codes_in_place(result, count or 1)
-            for result, count in zip(results, counts, strict=True)
-        ]
-        self.kernel.many(inputs, outputs, members, threads)
+        self._spent, self._tables = self._spent + self._cost(cells), self._tables + 1
+        flat = [np.broadcast_to(each, shape).ravel() for each in arrays[: len(leaves)]]
+        answers = run_columns(self.subgraph, flat, cells)
+        for result, answer, count in zip(results, answers, counts, strict=True):
+            result.ravel()[:] = answer if count is None else np.fmin(answer, count)
         return results
 
     @property
@@ -166,12 +158,15 @@ class Evaluator:
 
     @property
     def _price(self) -> float:
-        is_started = "rulelang.backends.llvm.kernel" in sys.modules
-        return self.size * _COMPILING + (_A_MODULE if is_started else _STARTING)
+        return self.size * _COMPILING + (_A_MODULE if is_llvm_started() else _STARTING)
 
     def _pays(self, cost: float) -> bool:
         self._spent += cost
         return self._spent > self._price
+
+
+def is_llvm_started() -> bool:
+    return "rulelang.backends.llvm.kernel" in sys.modules
 
 
 def size_and_work(units: Sequence[Unit]) -> tuple[int, int]:

@@ -248,13 +248,16 @@ class Circuit:
         listed = [each for each in domain.values if each in members]
         return listed + sorted(members.difference(listed))
 
-    def decoding(self, name: str, texts: Iterable[str]) -> list[Value] | None:
-        """The variable's value for each code, given the codes' texts; None for a number."""
+    def decoding(
+        self, name: str, texts: Iterable[str], codes: Iterable[int] | None = None
+    ) -> list[Value] | None:
+        """The variable's value for these codes or for all, given their texts; None for a number."""
         domain, listed = self.program.variables[name].domain, list(texts)
-        count = domain.choices(len(listed))
-        if count is None:
+        if (count := domain.choices(len(listed))) is None:
             return None
-        return [domain.decode(code, listed.__getitem__) for code in range(count)]
+        return [
+            domain.decode(x, listed.__getitem__) for x in (range(count) if codes is None else codes)
+        ]
 
     def refuse_unless_plain(
         self, user: str, names: Iterable[str] = (), texts: bool = False

@@ -17,7 +17,7 @@ class Composites(NamedTuple):
 
     array: Any
 
-    def to_arrow(self, as_views: bool = False) -> Any:
+    def to_arrow(self, texts: str = "string") -> Any:
         return self.array
 
     def to_numpy(self) -> Column:

@@ -1,6 +1,7 @@
 """Runs any units of a circuit on a table: finds the inputs' columns, encodes them, evaluates."""
 
 from collections.abc import Collection, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from rulelang.backends.evaluator import Evaluator
 from rulelang.backends.lists import ListEvaluator
 from rulelang.base.arrays import Column
 from rulelang.base.collector import collector_paused
+from rulelang.checker.program import Variable
 from rulelang.compiler.causes import GRAPH_LOCK
 from rulelang.compiler.totals import in_any_item
 from rulelang.errors import CaseError, MissingColumnError, suggestion
@@ -25,7 +27,7 @@ from rulelang.tables.records import locate_inputs
 from rulelang.values import Date
 from rulelang.values.spelling import DecimalMark
 
-_MOST_EVALUATORS = 64
+_MOST_EVALUATORS, _FEW_CODES = 64, 255
 
 
 class Engine:
@@ -34,6 +36,7 @@ class Engine:
         self._evaluators: dict[object, tuple[list[Any], Any]] = {}
         self._hopeful: dict[tuple[Unit, ...], tuple[Unit, ...]] = {}
         self._reader = Reader(circuit)
+        self._located = lru_cache(_MOST_EVALUATORS)(self._locate)
         self._faulty = circuit.graph.any(fault.happens for fault in circuit.faults)
 
     def needs(self, roots: tuple[Unit, ...]) -> list[str]:
@@ -46,6 +49,17 @@ class Engine:
         self, headers: Sequence[object], roots: tuple[Unit, ...], missing: Collection[str]
     ) -> dict[str, int]:
         """Each input's column; those that the roots need must have one, or an excuse."""
+        positions, defaulted, unused = self._located(
+            tuple(map(str, headers)), roots, tuple(missing)
+        )
+        for each in defaulted:
+            account_for_default(each, unused)
+        return dict(positions)
+
+    def _locate(
+        self, headers: tuple[str, ...], roots: tuple[Unit, ...], missing: tuple[str, ...]
+    ) -> tuple[dict[str, int], list[Variable], list[str]]:
+        """Also the needed inputs that have no column, and the headers that name no variable."""
         variables, lists = self.circuit.program.variables, self.circuit.program.lists
         inputs = {name: None for name in self.circuit.inputs if name not in lists}
         for name in missing:
@@ -59,12 +73,14 @@ class Engine:
             for name in self.needs(roots)
             if name not in positions and name not in missing
         ]
-        spare = [str(header) for i, header in enumerate(headers) if i not in positions.values()]
+        spare = [header for i, header in enumerate(headers) if i not in positions.values()]
         if lacking := [each.name for each in absent if each.default is None and not each.concluded]:
             raise MissingColumnError(lacking, spare)
-        for each in absent:
-            account_for_default(each, (h for h in spare if not locate(variables, [h])))
-        return positions
+        return (
+            positions,
+            absent,
+            [each for each in spare if absent and not locate(variables, [each])],
+        )
 
     def encode(
         self,
@@ -152,9 +168,10 @@ class Engine:
         needs, evaluator = self._evaluator(roots)
         placed: dict[str, InPlace] = {}
         if evaluator.is_compiled_for(count):
-            whole = columns.keys() - {each.name for each in circuit.measures}
-            found = {name: self._reader.placers[name].place(columns[name]) for name in whole}
-            placed = {name: each for name, each in found.items() if each}
+            measured, placers = {each.name for each in circuit.measures}, self._reader.placers
+            for name, column in columns.items():
+                if name not in measured and (found := placers[name].place(column)):
+                    placed[name] = found
         rows, variables = self.encode({}, count), self.circuit.program.variables
         while True:
             rest = {n: c for n, c in columns.items() if n not in placed and n not in rows.columns}
@@ -166,7 +183,7 @@ class Engine:
             choices = [variables[name].domain.choices(len(rows.codes)) for name in names]
             try:
                 *results, faulty = evaluator.many(given, count, threads, choices)
-                return None if faulty.any() else (rows, results)
+                return None if np.count_nonzero(faulty) else (rows, results)
             except Refused as refusal:
                 del placed[order[refusal.args[0]]]
 
@@ -223,5 +240,12 @@ class Engine:
         return Composites(in_lists(array, rows.numbers(listed), numbers) if listed else array)
 
     def plain_answers(self, name: str, numbers: Column, rows: Rows) -> Answers:
-        are_days = isinstance(self.circuit.program.variables[name].domain, Date)
-        return Answers(numbers, self.circuit.decoding(name, rows.codes), are_days)
+        domain, met = self.circuit.program.variables[name].domain, None
+        if (count := domain.choices(len(rows.codes)) or 0) > _FEW_CODES:
+            # Most codes are those of other variables, such as the keys of a long table.
+            codes = np.fmin(numbers, count).astype(np.intp)
+            is_met = np.bincount(codes, minlength=count + 1) > 0
+            is_met[count] = True
+            numbers, met = (is_met.cumsum() - 1)[codes], np.flatnonzero(is_met)[:-1].tolist()
+        decoding = self.circuit.decoding(name, rows.codes, met)
+        return Answers(numbers, decoding, isinstance(domain, Date))

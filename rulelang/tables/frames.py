@@ -2,17 +2,18 @@
 
 import sys
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from rulelang.backends.evaluator import is_llvm_started
 from rulelang.base.arrays import Column
 from rulelang.errors import CaseError
 from rulelang.values import Value, show
 
 _BLOCK = 8192
-_FEW_COLUMNS = 32
+_FEW_COLUMNS, _MANY_ROWS = 32, 100_000
 
 
 class Answers(NamedTuple):
@@ -25,6 +26,10 @@ class Answers(NamedTuple):
     decoding: Sequence[Value] | None = None
     are_days: bool = False
 
+    @property
+    def _are_bools(self) -> bool:
+        return bool(self.decoding) and type(self.decoding[0]) is bool  # type: ignore[index]
+
     def _positions(self) -> Column:
         assert self.decoding is not None
         if self.numbers.dtype.kind != "f":
@@ -36,61 +41,63 @@ class Answers(NamedTuple):
             return self.numbers.astype("M8[D]").astype(object)
         if self.decoding is None:
             return self.numbers
-        return np.array([*self.decoding, None], dtype=object).take(self._positions(), mode="clip")  # type: ignore[no-any-return]
+        objects, positions = np.array([*self.decoding, None], dtype=object), self._positions()
+        if len(positions) >= _MANY_ROWS and positions.itemsize == 1 and is_llvm_started():
+            from rulelang.backends.llvm.objects import take_objects
+
+            return take_objects(objects, positions)
+        return objects.take(positions, mode="clip")  # type: ignore[no-any-return]
 
     def to_pandas(self) -> Any:
         """An array of the type that pandas itself would choose."""
         if self.decoding is None:
             return self.to_numpy()
-        pandas, array = sys.modules["pandas"], self.to_arrow()
-        if self.decoding != [False, True] and not pandas.__version__.startswith(("1.", "2.")):
-            return pandas.array(array, "str")
+        pandas, array = sys.modules["pandas"], self.to_arrow("large_string")
+        if not self._are_bools and not pandas.__version__.startswith(("1.", "2.")):
+            return pandas.StringDtype(na_value=np.nan).__from_arrow__(array)
         return array.to_numpy(zero_copy_only=False)
 
-    def to_arrow(self, as_views: bool = False) -> Any:
-        """With `as_views`, texts are Arrow's views of one small buffer, as polars keeps them."""
+    def to_arrow(self, texts: str = "string") -> Any:
+        """`texts` is Arrow's type for them. Views, as polars keeps them, share one small buffer."""
         import pyarrow as pa
 
         if self.decoding is None:
             numbers = pa.array(self.numbers, from_pandas=True)
             return numbers.cast(pa.int32()).cast(pa.date32()) if self.are_days else numbers
         positions, count = self._positions(), len(self.decoding)
-        is_bool = self.decoding == [False, True]
-        if not is_bool and not as_views:
-            return pa.array([*map(show, self.decoding), None], pa.string()).take(positions)
+        if not self._are_bools and texts != "string_view":
+            return pa.array([*map(show, self.decoding), None], texts).take(positions)
         is_decided = positions != count
         validity = (
             None if is_decided.all() else pa.py_buffer(np.packbits(is_decided, bitorder="little"))
         )
-        if is_bool:
+        if self._are_bools:
             bits = pa.py_buffer(np.packbits(positions == 1, bitorder="little"))
             return pa.Array.from_buffers(pa.bool_(), len(positions), [validity, bits])
-        _, views, *texts = pa.array([*map(show, self.decoding), ""], pa.string_view()).buffers()
+        _, views, *stores = pa.array([*map(show, self.decoding), ""], texts).buffers()
         chosen = pa.allocate_buffer(16 * len(positions))
         each, out = (np.frombuffer(buffer, np.complex128) for buffer in (views, chosen))
         for start in range(0, len(positions), _BLOCK):
             each.take(
                 positions[start : start + _BLOCK], out=out[start : start + _BLOCK], mode="clip"
             )
-        return pa.Array.from_buffers(pa.string_view(), len(positions), [validity, chosen, *texts])
+        return pa.Array.from_buffers(pa.string_view(), len(positions), [validity, chosen, *stores])
 
 
 class Frame:
     """A dict of columns, or a pandas, polars or Arrow table."""
 
     def __init__(self, table: Any) -> None:
-        if _is_from(table, "polars", "LazyFrame"):
-            table = table.collect()
-        self._library = next(
-            (n for n in ("pandas", "polars") if _is_from(table, n, "DataFrame")), ""
-        )
-        if not self._library and not isinstance(table, Mapping):
-            table, self._library = _as_arrow(table), "arrow"
+        self._library = ""
+        if not isinstance(table, Mapping):
+            table = table.collect() if _is_from(table, "polars", "LazyFrame") else table
+            frames = (name for name in ("pandas", "polars") if _is_from(table, name, "DataFrame"))
+            self._library = next(frames, "arrow")
+            table = _as_arrow(table) if self._library == "arrow" else table
         self._table = table
         if self._library:
-            self.headers: list[Any] = (
-                table.column_names if self._library == "arrow" else list(table.columns)
-            )
+            headers = table.column_names if self._library == "arrow" else table.columns
+            self.headers: list[Any] = headers.tolist() if self._library == "pandas" else headers
             self.rows = len(table)
             return
         self.headers = list(table)
@@ -117,14 +124,21 @@ class Frame:
         if not self._library:
             return {name: each.to_numpy() for name, each in answers.items()}
         if self._library == "pandas":
-            columns = {name: each.to_pandas() for name, each in answers.items()}
-            return sys.modules["pandas"].DataFrame(columns, self._table.index, copy=False)
+            columns = dict(enumerate(each.to_pandas() for each in answers.values()))
+            frame = sys.modules["pandas"].DataFrame(columns, self._table.index, copy=False)
+            frame.columns = _pandas_headers(tuple(answers)).view()
+            return frame
         import pyarrow as pa
 
-        table = pa.table(
-            {n: each.to_arrow(self._library == "polars") for n, each in answers.items()}
-        )
+        texts = "string_view" if self._library == "polars" else "string"
+        table = pa.table({name: each.to_arrow(texts) for name, each in answers.items()})
         return table if self._library == "arrow" else sys.modules["polars"].from_arrow(table)
+
+
+@lru_cache
+def _pandas_headers(names: tuple[str, ...]) -> Any:
+    """Making these takes pandas longer than a small table takes to run."""
+    return sys.modules["pandas"].Index(names)
 
 
 def is_lazy(table: Any) -> bool:
@@ -159,17 +173,15 @@ def _length(header: object, column: Any) -> int:
 
 
 def _bare(column: Any) -> Any:
-    if isinstance(column, np.ndarray | list) or type(column).__module__.startswith("pyarrow"):
+    if isinstance(column, (np.ndarray, list)) or type(column).__module__.startswith("pyarrow"):
         return column
-    is_pandas = _is_from(column, "pandas", "Series")
-    values = column.values if is_pandas and isinstance(column.dtype, np.dtype) else column
-    if isinstance(getattr(values, "dtype", None), np.dtype):
-        return np.asarray(values)
-    if not hasattr(column, "dtype"):
+    if (dtype := getattr(column, "dtype", None)) is None:
         return list(column)
+    is_pandas = _is_from(column, "pandas", "Series")
+    if isinstance(dtype, np.dtype):
+        return np.asarray(column.values if is_pandas else column)
     # pandas's bins and periods are the texts that it writes, not Arrow's pairs and counts.
-    values = getattr(column.dtype, "categories", column)
-    if str(getattr(values, "dtype", "")).startswith(("interval", "period")):
+    if str(getattr(dtype, "categories", column).dtype).startswith(("interval", "period")):
         column = sys.modules["pandas"].Series(column, dtype="category").cat.rename_categories(str)
     import pyarrow as pa
 

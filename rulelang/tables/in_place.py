@@ -7,6 +7,7 @@ listed values. It gives up at any other cell, and `columns.Encoder` then reads t
 import sys
 from collections.abc import Iterable, Mapping
 from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -40,20 +41,26 @@ class Placer:
 
     def place(self, column: Any) -> InPlace | None:
         """The column as machine code can read it, or None if it cannot."""
-        arrow, chunks = sys.modules.get("pyarrow"), list[Chunk | None]()
         if type(column) is np.ndarray:
-            chunks = [self._of_numpy(column)]
-        elif arrow and isinstance(column, arrow.Array | arrow.ChunkedArray):
-            parts = [each for each in getattr(column, "chunks", [column]) if len(each)]
-            if (len(parts) - 1) * _FEWEST_ROWS_A_CHUNK < len(column):
-                chunks = list(map(self._of_arrow, parts))
-        placed = [each for each in chunks if each]
-        if not placed or len(placed) < len(chunks):
+            chunk = self._of_numpy(column)
+            return chunk and InPlace([chunk], *self._limits[chunk.form == "float64"])
+        arrow = sys.modules.get("pyarrow")
+        if not arrow or not isinstance(column, arrow.Array | arrow.ChunkedArray):
             return None
+        parts = [each for each in getattr(column, "chunks", [column]) if len(each)]
+        if (len(parts) - 1) * _FEWEST_ROWS_A_CHUNK >= len(column):
+            return None
+        chunks = [chunk for chunk in map(self._of_arrow, parts) if chunk]
+        if not chunks or len(chunks) < len(parts):
+            return None
+        starts = [0, *accumulate(map(len, parts[:-1]))]
+        return InPlace(chunks, *self._limits[chunks[0].form == "float64"], starts)
+
+    @cached_property
+    def _limits(self) -> tuple[tuple[float, float], tuple[float, float]]:
+        """For whole numbers, of which a long one may lose digits as a float, and for floats."""
         low, high = self._domain.limits
-        if placed[0].form != "float64":  # A longer whole number may lose digits as a float.
-            low, high = max(low, 1 - LARGEST_WHOLE), min(high, LARGEST_WHOLE - 1)
-        return InPlace(placed, low, high)
+        return (max(low, 1 - LARGEST_WHOLE), min(high, LARGEST_WHOLE - 1)), (low, high)
 
     def _of_numpy(self, column: Column) -> Chunk | None:
         kind, width = column.dtype.kind, column.dtype.itemsize

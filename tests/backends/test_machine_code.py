@@ -12,7 +12,7 @@ import pytest
 
 import rulelang
 from rulelang.backends.evaluator import Evaluator
-from rulelang.backends.llvm import schedule, stages
+from rulelang.backends.llvm import lanes, schedule, stages
 from rulelang.ir.operations import Op
 from rulelang.ir.units import Subgraph
 
@@ -190,8 +190,8 @@ def test_threads_share_a_rule_base():
 
 
 def test_no_text_of_the_rules_reaches_the_code(monkeypatch):
-    seen, library = [], stages.Library
-    monkeypatch.setattr(stages, "Library", lambda *each: seen.extend(each) or library(*each))
+    seen, library = [], lanes.Library
+    monkeypatch.setattr(lanes, "Library", lambda *x, **more: seen.extend(x) or library(*x, **more))
     circuit = rulelang.loads('input `secret name`: {"secret"} output y = `secret name`').circuit
     subgraph = Subgraph([circuit.port("y").status], list(circuit.inputs.values()))
     stages.Code(subgraph)
@@ -205,3 +205,14 @@ def test_views_that_share_a_place_in_the_readers_memory_keep_their_own_values():
     cells = [names[i] for i in np.random.default_rng(0).zipf(1.3, 50_000) % len(names)]
     table = pa.table({"x": pa.array(cells, pa.string_view())})
     assert net.run(table)["y"].to_pylist() == cells
+
+
+def test_a_long_column_of_objects_holds_one_reference_for_each_cell(compiled):
+    net = rulelang.loads('input x: number if x < 19.99 then band := "low cost" else band := dear')
+    xs = np.tile([4.95, 19.99, np.nan, 250.0], 30_000)
+    bands = net.compile().run({"x": xs})["band"]
+    assert bands.tolist() == ["low cost", "dear", None, "dear"] * 30_000
+    word = bands[0]
+    held = sys.getrefcount(word)
+    del bands
+    assert held - sys.getrefcount(word) == 30_000

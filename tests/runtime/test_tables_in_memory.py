@@ -207,3 +207,18 @@ def test_bins_and_periods_are_read_as_pandas_writes_them():
     for column, texts in ((bins, ["(0, 4]", "(4, 10]"]), (months, ["2024-01", "2024-02"])):
         assert list(net.run({"a": column})["y"]) == [*texts, None]
         assert list(net.run(column.to_frame("a"))["y"][:2]) == texts
+
+
+@pytest.mark.parametrize("library", ["dict", "pandas", "polars"])
+def test_a_result_is_decoded_among_many_codes_of_other_variables(library):
+    rules = rulelang.loads(
+        "input ref: text  input n: number  output grade: {0, 1, ungraded}  output same = ref\n"
+        "if n < 5 then grade := 0 else grade := 1"
+    )
+    refs = [None, *(f"{i:05}" for i in range(501, 1001))]
+    table = {"ref": refs, "n": [19.99, 0.5, None] * 167}
+    table = table if library == "dict" else pytest.importorskip(library).DataFrame(table)
+    results = rules.compile().run(table)
+    grades, same = ([x if x == x else None for x in results[name]] for name in ("grade", "same"))
+    assert same == refs
+    assert grades == ([1, 0, None] if library == "dict" else ["1", "0", None]) * 167

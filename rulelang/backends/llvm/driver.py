@@ -60,11 +60,8 @@ def driver() -> Callable[..., int]:
         with f.loop("%columns", 1, "%inputs") as column:
             transfer(column)
     f.give(f"i64 {DONE}")
-    library = Library(f, has_variables=True)
     types = ctypes.c_char_p, *[ctypes.c_int64] * 5, *[ctypes.c_void_p] * 3
-    function = ctypes.CFUNCTYPE(ctypes.c_int64, *types)(library.address)
-    function.library = library  # type: ignore[attr-defined]
-    return function
+    return Library(f, has_variables=True).callable(ctypes.CFUNCTYPE(ctypes.c_int64, *types))
 
 
 def _check(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rulelang.backends.llvm.jit import NUMBERS, Function, Library, splat
+from rulelang.backends.llvm.jit import NUMBERS, Function, splat
 from rulelang.backends.llvm.lanes import Lanes, Shared
 from rulelang.backends.llvm.readers import spread
 from rulelang.base.arrays import Column
@@ -42,9 +42,9 @@ class CompiledFold:
                 result = f(f"extractelement {NUMBERS} {f.load(NUMBERS, state)}, i32 0")
                 f.store("double", result, cell(cell("%results", f(f"mul i64 %rows, {line}")), row))
         f.give()
-        self._states, self._library = len(first), Library(*shared.functions, f, has_variables=True)
+        self._states, library = len(first), shared.compiled(f, has_variables=True)
         types = ctypes.c_void_p, ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p
-        self._function = ctypes.CFUNCTYPE(None, *types)(self._library.address)
+        self._function = library.callable(ctypes.CFUNCTYPE(None, *types))
 
     def __call__(self, ends: Column, columns: Sequence[Column]) -> Column:
         ends = np.ascontiguousarray(ends, np.int64)

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, wraps
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import llvmlite.binding as llvm
 
@@ -16,8 +16,9 @@ LANES = 8 if _FEATURES.get("avx512f") else 4
 """The rows in a vector. A vector's bits are kept in one byte."""
 BLOCK = 256
 """The rows that go through all the stages together."""
+CACHE_LINE = 64
 # The odd cache line keeps a row's values from all falling into one set of the cache.
-NUMBER_SLOT, BIT_SLOT = BLOCK * 8 + 64, BLOCK // LANES
+NUMBER_SLOT, BIT_SLOT = BLOCK * 8 + CACHE_LINE, BLOCK // LANES
 NUMBERS, INTEGERS, BITS = (f"<{LANES} x {each}>" for each in ("double", "i64", "i1"))
 
 
@@ -116,6 +117,7 @@ def compiled_once(build: Callable[..., Built]) -> Callable[..., Built]:
     """A cache that threads cannot fill twice, which would free code that one of them runs."""
     cached, lock = cache(build), threading.Lock()
 
+    @cache
     @wraps(build)
     def once(*arguments: object) -> Built:
         with lock:
@@ -125,9 +127,12 @@ def compiled_once(build: Callable[..., Built]) -> Callable[..., Built]:
 
 
 class Library:
-    """Compiled functions, which last for as long as this object does."""
+    """Compiled functions. They last as long as this does, and so does the memory that is `kept`."""
 
-    def __init__(self, *functions: Function, has_variables: bool = False) -> None:
+    def __init__(
+        self, *functions: Function, has_variables: bool = False, kept: object = None
+    ) -> None:
+        self._kept = kept
         text = "".join(map(str, functions))
         text += "".join(sorted(_declarations(text)))
         machine = _target().create_target_machine(
@@ -150,6 +155,12 @@ class Library:
         self._engine.finalize_object()
         self.address = int(self._engine.get_function_address(functions[-1].name))
         """That of the last function."""
+
+    def callable(self, prototype: Any) -> Callable[..., Any]:
+        """The last function, with a `ctypes` prototype. It keeps this object alive."""
+        function = prototype(self.address)
+        function.library = self
+        return function  # type: ignore[no-any-return]
 
 
 def _declarations(text: str) -> set[str]:

@@ -6,15 +6,15 @@ from bisect import bisect
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
-from itertools import accumulate, pairwise
+from itertools import pairwise
 
 import numpy as np
 
-from rulelang.backends.columns import Chunk, InPlace, Refused
+from rulelang.backends.columns import InPlace, Refused, address_of
 from rulelang.backends.llvm import readers
 from rulelang.backends.llvm.driver import DONE, WANTS_COMPLETE, WANTS_GAPS, driver
-from rulelang.backends.llvm.jit import BLOCK, LANES, NUMBER_SLOT
-from rulelang.backends.llvm.stages import Code, aligned
+from rulelang.backends.llvm.jit import BLOCK, CACHE_LINE, LANES, NUMBER_SLOT
+from rulelang.backends.llvm.stages import Code
 from rulelang.base.arrays import Column
 from rulelang.base.collector import collector_paused
 from rulelang.base.machine import cores
@@ -37,6 +37,9 @@ class Kernel:
         self._subgraph, self._work, self._is_reused = subgraph, work, is_reused
         self._versions: dict[int, Code] = {}
         self._lock = threading.RLock()
+        size = (len(subgraph.leaves) + len(subgraph.roots)) * NUMBER_SLOT
+        self._entries: tuple[int, int | None, int | None] = size, None, None
+        """The bytes of scratch memory that the versions need, and their addresses."""
 
     @collector_paused()
     def version(self, wanted: int = WANTS_GAPS) -> Code:
@@ -48,6 +51,9 @@ class Kernel:
                     self._versions[wanted] = Code(simplify(self._subgraph, self._subgraph.leaves))
                 else:
                     self._versions[wanted] = self.version()
+                size = max(each.scratch_bytes for each in self._versions.values())
+                addresses = {key: each.address for key, each in self._versions.items()}
+                self._entries = size, addresses.get(WANTS_COMPLETE), addresses.get(WANTS_GAPS)
             return self._versions[wanted]
 
     def one(self, leaves: Sequence[float]) -> list[float]:
@@ -68,49 +74,41 @@ class Kernel:
     def many(
         self,
         inputs: Sequence[InPlace],
-        outputs: Sequence[InPlace],
-        members: int,
+        results: Sequence[Column],
+        choices: Sequence[int | None],
         threads: int | None,
     ) -> None:
-        """Fill the outputs. Inputs past the leaves' are only checked. Raises Refused."""
-        rows, leaves = outputs[0].chunks[0].rows, len(self._subgraph.leaves)
-        work = (self._work + _WORK_A_COLUMN * (len(inputs) + len(outputs))) * members
-        threads = max(1, min(threads or cores(), int(rows * work / _WORK_A_THREAD)))
+        """Fill the results, as `Evaluator.many` says. Inputs past the leaves' are only checked."""
+        rows, leaves = results[0].shape[-1], len(self._subgraph.leaves)
+        members, columns = results[0].size // rows, len(inputs) + len(results)
+        work = (self._work + _WORK_A_COLUMN * columns) * members
+        worthwhile = int(rows * work / _WORK_A_THREAD)
+        threads = min(threads or cores(), worthwhile) if worthwhile > 1 else 1
         step = -(-int(min(_WORK_A_CALL / work + 1, rows / threads + 1)) // BLOCK) * BLOCK
-        columns = [*inputs, *outputs]
-        starts = [[0, *accumulate(chunk.rows for chunk in each.chunks)] for each in columns]
-        # A column that is only checked borrows the slot of a root, which is written later.
-        slots = [
-            *(min(i, leaves) for i in range(len(inputs))),
-            *range(leaves, leaves + len(outputs)),
-        ]
+        written = b"".join(map(_written, results, choices, range(leaves, leaves + len(results))))
 
-        def run(ends: tuple[int, int]) -> None:
-            descriptors = []
-            for i, (column, own) in enumerate(zip(columns, starts, strict=True)):
-                chunk = bisect(own, ends[0]) - 1
-                role = i < len(inputs), i < leaves
-                descriptors.append(_described(column, chunk, own[chunk], slots[i], *role))
-            self._drive(b"".join(descriptors), len(inputs), len(columns), *ends, members)
+        def run(start: int, stop: int) -> None:
+            # A column that is only checked borrows the slot of a root, which is written later.
+            read = [_read(x, start, min(i, leaves), i < leaves) for i, x in enumerate(inputs)]
+            self._drive(b"".join(read) + written, len(inputs), columns, start, stop, members)
 
-        pieces = list(pairwise(sorted(set(range(0, rows, step)).union(*starts))))
-        if threads == 1 or len(pieces) == 1:
-            for piece in pieces:
-                run(piece)
+        cuts = sorted({*range(0, rows, step), rows}.union(*[each.starts for each in inputs]))
+        if threads == 1:
+            for start, stop in pairwise(cuts):
+                run(start, stop)
             return
         pool = ThreadPoolExecutor(threads)
         try:
-            list(pool.map(run, pieces))
+            list(pool.map(run, cuts, cuts[1:]))
         finally:
             pool.shutdown(cancel_futures=True)
 
     def _drive(self, descriptors: bytes, *counts: int) -> None:
-        least = (len(self._subgraph.leaves) + len(self._subgraph.roots)) * NUMBER_SLOT
         while True:
-            versions = [self._versions.get(each) for each in (WANTS_COMPLETE, WANTS_GAPS)]
-            scratch = aligned(max(each.scratch_bytes if each else least for each in versions))
-            addresses = (each and each.address for each in versions)
-            outcome = driver()(descriptors, *counts, *addresses, _address(scratch))
+            size, complete, gaps = self._entries
+            scratch = np.empty(size + CACHE_LINE, np.uint8)
+            start = -(-address_of(scratch) // CACHE_LINE) * CACHE_LINE
+            outcome = driver()(descriptors, *counts, complete, gaps, start)
             if outcome == DONE:
                 return
             if outcome > DONE:
@@ -118,23 +116,22 @@ class Kernel:
             self.version(outcome)
 
 
-def _address(array: Column | None) -> int:
-    return 0 if array is None else array.__array_interface__["data"][0]
-
-
-def _described(
-    column: InPlace, position: int, start: int, slot: int, is_input: bool, is_needed: bool
-) -> bytes:
-    chunk: Chunk = column.chunks[position]
-    code = (
-        readers.reader(chunk.form, chunk.table is not None)
-        if is_input
-        else readers.writer(chunk.form)
-    )
-    sizes = (0 if each is None else len(each) for each in (chunk.table, chunk.texts))
+def _read(column: InPlace, row: int, slot: int, is_needed: bool) -> bytes:
+    """The descriptor of the chunk that has this row."""
+    position = bisect(column.starts, row) - 1
+    chunk = column.chunks[position]
+    table, entries = (0, 0) if chunk.table is None else (address_of(chunk.table), len(chunk.table))
+    texts, buffers = (0, 0) if chunk.texts is None else (address_of(chunk.texts), len(chunk.texts))
     return readers.DESCRIPTOR.pack(
-        *(code.address, chunk.address, chunk.validity),
-        *(_address(chunk.table), _address(chunk.texts)),
-        *(slot * NUMBER_SLOT, chunk.offset - start, chunk.stride, chunk.member_stride, *sizes),
-        *(is_needed, column.low, column.high),
+        readers.reader(chunk.form, chunk.table is not None).address,
+        *(chunk.address, chunk.validity, table, texts, slot * NUMBER_SLOT),
+        *(chunk.offset - column.starts[position], chunk.stride, chunk.member_stride),
+        *(entries, buffers, is_needed, column.low, column.high),
+    )
+
+
+def _written(result: Column, choices: int | None, slot: int) -> bytes:
+    return readers.DESCRIPTOR.pack(
+        *(readers.writer(result.itemsize).address, address_of(result), 0, 0, 0, slot * NUMBER_SLOT),
+        *(0, 0, result.strides[0], 0, 0, 0, 0.0, choices or 1),
     )

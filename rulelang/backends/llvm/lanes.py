@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from rulelang.backends.llvm import elementary
-from rulelang.backends.llvm.jit import BITS, INTEGERS, LANES, NUMBERS, Function, splat
+from rulelang.backends.llvm.jit import BITS, INTEGERS, LANES, NUMBERS, Function, Library, splat
 from rulelang.backends.llvm.schedule import depth_first
 from rulelang.ir.operations import Op
 from rulelang.ir.units import Body, Subgraph, Unit
@@ -49,6 +49,10 @@ class Shared:
             self._names[key] = name = name or f"@shared{len(self._names)}"
             self.functions.append(define(name))
         return self._names[key]
+
+    def compiled(self, entry: Function, has_variables: bool = False) -> Library:
+        """With the function that is called from outside."""
+        return Library(*self.functions, entry, has_variables=has_variables, kept=self.arrays)
 
 
 class Lanes:

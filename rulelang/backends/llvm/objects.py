@@ -1,7 +1,7 @@
-"""One case, from a dict of Python objects to a dict of results, in a single call of machine code.
+"""Machine code that handles Python's objects, through functions of CPython's stable interface.
 
-The code calls only functions of CPython's stable interface. It takes what is plainly right, and for
-anything else returns None, upon which the caller reads the case in Python and says what is wrong.
+One case goes from a dict of inputs to a dict of results in one call. That takes what is plainly
+right, and otherwise returns None, upon which the caller reads the case and says what is wrong.
 """
 
 import ctypes
@@ -10,6 +10,9 @@ import struct
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from rulelang.backends.columns import address_of
 from rulelang.backends.llvm.jit import (
     NUMBER_SLOT,
     NUMBERS,
@@ -20,6 +23,7 @@ from rulelang.backends.llvm.jit import (
 )
 from rulelang.backends.llvm.readers import spread
 from rulelang.backends.llvm.stages import Code
+from rulelang.base.arrays import Column
 
 _HEADER, _INPUT, _OUTPUT = struct.Struct("=qQQqq"), struct.Struct("=QQddd"), struct.Struct("=QQq")
 _FAST_CALL = 0x80
@@ -78,8 +82,8 @@ class _Writer:
     def __init__(self) -> None:
         self.f = f = Function("ptr @run(ptr %held, ptr %arguments, i64 %count)")
         self._refuse_if(f("icmp ne i64 %count, 2"), is_entered=False)
-        first = self._call("ptr", "PyTuple_GetItem", "ptr %held", "i64 0")
-        self._plan = plan = self._call("ptr", "PyByteArray_AsString", f"ptr {first}")
+        first = _call(self.f, "ptr", "PyTuple_GetItem", "ptr %held", "i64 0")
+        self._plan = plan = _call(self.f, "ptr", "PyByteArray_AsString", f"ptr {first}")
         # There is one scratch memory. A second thread that comes meanwhile takes the slow way.
         was_busy = f(f"atomicrmw xchg ptr {plan}, i64 1 acquire")
         self._refuse_if(f(f"icmp ne i64 {was_busy}, 0"), is_entered=False)
@@ -107,7 +111,7 @@ class _Writer:
                     self._convert(entry, given, number)
             slot = f.at(self._scratch, f(f"mul i64 {i}, {NUMBER_SLOT}"))
             f.store(NUMBERS, spread(f, f.load("double", number)), slot)
-        size = self._call("i64", "PyDict_Size", f"ptr {case}")
+        size = _call(self.f, "i64", "PyDict_Size", f"ptr {case}")
         has_others = f(f"icmp ne i64 {size}, {f.load('i64', found)}")
         self._refuse_if(f(f"and i1 {has_others}, {self._is_not(ignores, True)}"))
 
@@ -115,11 +119,11 @@ class _Writer:
         f, kind = self.f, self._type_of(given)
         low, high = (f.load("double", f.at(entry, at)) for at in (16, 24))
         with f.when(self._is(kind, float)):
-            f.store("double", self._call("double", "PyFloat_AsDouble", f"ptr {given}"), number)
+            f.store("double", _call(self.f, "double", "PyFloat_AsDouble", f"ptr {given}"), number)
         with f.when(self._is(kind, int)):
             overflow = f.variable("i32")
-            whole = self._call(
-                "i64", "PyLong_AsLongLongAndOverflow", f"ptr {given}", f"ptr {overflow}"
+            whole = _call(
+                self.f, "i64", "PyLong_AsLongLongAndOverflow", f"ptr {given}", f"ptr {overflow}"
             )
             self._refuse_if(f(f"icmp ne i32 {f.load('i32', overflow)}, 0"))
             f.store("double", f(f"sitofp i64 {whole} to double"), number)
@@ -138,10 +142,10 @@ class _Writer:
             self._refuse_if(f(f"icmp eq ptr {known}, null"))
             listed = self._get(known, given)
             self._refuse_if(f(f"icmp eq ptr {listed}, null"))
-            f.store("double", self._call("double", "PyFloat_AsDouble", f"ptr {listed}"), number)
+            f.store("double", _call(self.f, "double", "PyFloat_AsDouble", f"ptr {listed}"), number)
 
     def _write(self, entries: str, count: str, leaves: str) -> str:
-        f, results = self.f, self._call("ptr", "PyDict_New")
+        f, results = self.f, _call(self.f, "ptr", "PyDict_New")
         self._refuse_if(f(f"icmp eq ptr {results}, null"))
         with f.loop(count) as i:
             entry = f.at(entries, f(f"mul i64 {i}, {_OUTPUT.size}"))
@@ -153,10 +157,10 @@ class _Writer:
             self._refuse_if(f(f"icmp ugt i1 {is_set}, {has_key}"), results)
             with f.when(has_key):
                 value = self._object(number, values, f.load("i64", f.at(entry, 16)), results)
-                status = self._call(
-                    "i32", "PyDict_SetItem", *(f"ptr {x}" for x in (results, key, value))
+                status = _call(
+                    self.f, "i32", "PyDict_SetItem", *(f"ptr {x}" for x in (results, key, value))
                 )
-                self._call("void", "Py_DecRef", f"ptr {value}")
+                _call(self.f, "void", "Py_DecRef", f"ptr {value}")
                 self._refuse_if(f(f"icmp ne i32 {status}, 0"), results)
         return results
 
@@ -166,7 +170,7 @@ class _Writer:
         value, is_known = f.variable("ptr", _pointer(None)), f(f"fcmp ord double {number}, 0.0")
         is_float = f(f"and i1 {is_known}, {f(f'icmp eq ptr {values}, null')}")
         with f.when(is_float):
-            made = self._call("ptr", "PyFloat_FromDouble", f"double {number}")
+            made = _call(self.f, "ptr", "PyFloat_FromDouble", f"double {number}")
             self._refuse_if(f(f"icmp eq ptr {made}, null"), results)
             f.store("ptr", made, value)
         with f.when(f(f"xor i1 {is_float}, true")):
@@ -175,28 +179,28 @@ class _Writer:
                 self._refuse_if(f(f"icmp uge i64 {code}, {count}"), results)
                 f.store(
                     "ptr",
-                    self._call("ptr", "PyTuple_GetItem", f"ptr {values}", f"i64 {code}"),
+                    _call(self.f, "ptr", "PyTuple_GetItem", f"ptr {values}", f"i64 {code}"),
                     value,
                 )
-            self._call("void", "Py_IncRef", f"ptr {f.load('ptr', value)}")
+            _call(self.f, "void", "Py_IncRef", f"ptr {f.load('ptr', value)}")
         return f.load("ptr", value)
 
     def _refuse_if(self, condition: str, owned: str = "null", is_entered: bool = True) -> None:
         with self.f.when(condition):
-            self._call("void", "PyErr_Clear")
-            self._call("void", "Py_DecRef", f"ptr {owned}")
+            _call(self.f, "void", "PyErr_Clear")
+            _call(self.f, "void", "Py_DecRef", f"ptr {owned}")
             if is_entered:
                 self.f.do(f"store atomic i64 0, ptr {self._plan} release, align 8")
-            self._call("void", "Py_IncRef", f"ptr {_pointer(None)}")
+            _call(self.f, "void", "Py_IncRef", f"ptr {_pointer(None)}")
             self.f.give(f"ptr {_pointer(None)}")
 
     def _get(self, mapping: str, key: str) -> str:
-        return self._call("ptr", "PyDict_GetItem", f"ptr {mapping}", f"ptr {key}")
+        return _call(self.f, "ptr", "PyDict_GetItem", f"ptr {mapping}", f"ptr {key}")
 
     def _type_of(self, thing: str) -> str:
         """The thing itself keeps its type alive."""
-        kind = self._call("ptr", "PyObject_Type", f"ptr {thing}")
-        self._call("void", "Py_DecRef", f"ptr {kind}")
+        kind = _call(self.f, "ptr", "PyObject_Type", f"ptr {thing}")
+        _call(self.f, "void", "Py_DecRef", f"ptr {kind}")
         return kind
 
     def _is(self, thing: str, other: object) -> str:
@@ -205,13 +209,36 @@ class _Writer:
     def _is_not(self, thing: str, other: object) -> str:
         return self.f(f"icmp ne ptr {thing}, {_pointer(other)}")
 
-    def _call(self, result: str, name: str, *arguments: str) -> str:
-        address = ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p).value
-        call = f"call {result} inttoptr (i64 {address} to ptr)({', '.join(arguments)})"
-        if result != "void":
-            return self.f(call)
-        self.f.do(call)
-        return ""
+
+def take_objects(objects: Column, positions: Column) -> Column:
+    """`objects.take(positions, mode="clip")` for positions that are bytes, in half the time."""
+    table = objects.take(np.arange(256), mode="clip")
+    taken, positions = np.empty(len(positions), object), np.ascontiguousarray(positions, np.uint8)
+    _taker()(*map(address_of, (table, positions, taken)), len(taken))
+    return taken
+
+
+@compiled_once
+def _taker() -> Callable[..., None]:
+    f = Function("void @take(ptr %table, ptr %positions, ptr %taken, i64 %count)")
+    with f.loop("%count") as i:
+        position = f(f"zext i8 {f.load('i8', f.at('%positions', i))} to i64")
+        chosen = f.load("ptr", f(f"getelementptr ptr, ptr %table, i64 {position}"))
+        _call(f, "void", "Py_IncRef", f"ptr {chosen}")
+        # The cell holds None, which is never freed and so need not be released.
+        f.store("ptr", chosen, f(f"getelementptr ptr, ptr %taken, i64 {i}"))
+    f.give()
+    return Library(f).callable(ctypes.PYFUNCTYPE(None, *[ctypes.c_void_p] * 3, ctypes.c_int64))
+
+
+def _call(f: Function, result: str, name: str, *arguments: str) -> str:
+    """Call a function of CPython's."""
+    address = ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p).value
+    call = f"call {result} inttoptr (i64 {address} to ptr)({', '.join(arguments)})"
+    if result != "void":
+        return f(call)
+    f.do(call)
+    return ""
 
 
 def _pointer(thing: object) -> str:

@@ -60,10 +60,10 @@ def reader(form: str, has_table: bool) -> Library:
 
 
 @compiled_once
-def writer(form: str) -> Library:
-    """Whole numbers are cut off at the descriptor's `high`, which NaN becomes too."""
-    f, width = Function(_SIGNATURE), np.dtype(form).itemsize
-    if form != "float64":
+def writer(width: int) -> Library:
+    """Cells narrower than a float are whole numbers up to the descriptor's `high`, which is NaN."""
+    f = Function(_SIGNATURE)
+    if width < 8:
         high, wholes = spread(f, field(f, "%descriptor", "high")), f"<{LANES} x i{width * 8}>"
         with f.loop("%count", LANES) as i:
             numbers = f.load(NUMBERS, f(f"getelementptr double, ptr %slot, i64 {i}"))

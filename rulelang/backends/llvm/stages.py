@@ -6,6 +6,7 @@ import numpy as np
 
 from rulelang.backends.llvm.jit import (
     BITS,
+    CACHE_LINE,
     INTEGERS,
     LANES,
     NUMBER_SLOT,
@@ -36,7 +37,7 @@ class Code:
         self._unwritten: dict[Unit, list[int]] = {}
         for place, root in enumerate(subgraph.roots, len(subgraph.leaves)):
             self._unwritten.setdefault(root, []).append(place * NUMBER_SLOT)
-        self._kept: list[object] = []
+        self._libraries: list[Library] = []
         self.address = 0
         # LLVM's form of a graph is many times its size, so only a part is held at a time.
         for start in range(0, len(stages), _STAGES_A_MODULE):
@@ -44,7 +45,9 @@ class Code:
         del self._slots
 
     def scratch(self) -> Column:
-        return aligned(self.scratch_bytes)
+        """Memory that starts on a cache line."""
+        memory = np.empty(self.scratch_bytes + CACHE_LINE, np.uint8)
+        return memory[-memory.ctypes.data % CACHE_LINE :]
 
     def _compile(self, stages: Sequence[Stage], last: Stage) -> None:
         """Compile these stages as a function that first calls the one for the stages before."""
@@ -63,9 +66,8 @@ class Code:
             shared.functions.append(f)
             block.do(f"call void @stage{position}{_PARAMETERS}")
         block.give()
-        library = Library(*shared.functions, block)
-        self._kept += library, shared.arrays
-        self.address = library.address
+        self._libraries.append(shared.compiled(block))
+        self.address = self._libraries[-1].address
 
     def _sliced(self, f: Function, stage: Stage) -> None:
         # Seen as a constant, this would send LLVM back to its slow way of choosing instructions.
@@ -111,12 +113,6 @@ class Code:
                 write(unit)
             for root in list(self._unwritten) if is_last else ():
                 write(root)
-
-
-def aligned(size: int) -> Column:
-    """Memory that starts on a cache line."""
-    memory = np.empty(size + 64, np.uint8)
-    return memory[-memory.ctypes.data % 64 :]
 
 
 def _packed(f: Function, mask: str) -> str:
