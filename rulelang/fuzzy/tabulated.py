@@ -19,6 +19,8 @@ class Tabulated(NamedTuple):
     """F(h) / h along the depth √(-ln h), which spreads out the tails; level beyond `depth`."""
 
     depth: float
+    top: float
+    """F is level above this height."""
     lines: Array
     """For each even step, the area's and the moment's intercept and slope, in one cache line."""
 
@@ -39,13 +41,15 @@ def tabulate(shapes: Sequence[Shape], low: float, high: float) -> dict[Overlap, 
         levels = np.exp(-(np.linspace(0, depth, steps + 1) ** 2))
         floors = np.append(levels[1:], 0.0)
         middles = np.append((levels[:-1] + levels[1:]) / 2, levels[-1])
+        slices = _slices(shapes, low, high, middles)
         tables = {
             overlap: np.cumsum((measures * (levels - floors))[:, ::-1], axis=1)[:, ::-1] / levels
-            for overlap, measures in _slices(shapes, low, high, middles).items()
+            for overlap, measures in slices.items()
         }
         excess = max(_interpolation_error(overlap, tables) for overlap in tables) / _TABLE_ERROR
         if excess <= 1:
-            return {overlap: Tabulated(depth, _lines(table)) for overlap, table in tables.items()}
+            tops = {overlap: levels[np.argmax(each[0] > 0)] for overlap, each in slices.items()}
+            return {key: Tabulated(depth, float(tops[key]), _lines(tables[key])) for key in tables}
         steps = int(steps * min(1.2 * excess**0.5, 1000))
     raise TooIntricate
 

@@ -57,4 +57,6 @@ def decimal_subgraph() -> Subgraph:
 
 @cache
 def _decade_tables() -> list[LookupTable]:
-    return list(map(LookupTable, (decimals.DECADES, decimals.FINER, decimals.COARSER)))
+    # Side by side, machine code reads both powers at once.
+    powers = LookupTable(list(zip(decimals.FINER, decimals.COARSER, strict=True))).values.T
+    return list(map(LookupTable, (decimals.DECADES, *powers)))

@@ -5,7 +5,6 @@ A bit in a lane is a mask of 64 equal bits, which is what vector comparisons giv
 """
 
 import math
-from collections import defaultdict
 from collections.abc import Callable, Container, Iterator, Sequence
 from typing import Any
 
@@ -13,7 +12,7 @@ import numpy as np
 
 from rulelang.backends.llvm import elementary
 from rulelang.backends.llvm.jit import BITS, INTEGERS, LANES, NUMBERS, Function, Library, splat
-from rulelang.backends.llvm.schedule import depth_first
+from rulelang.backends.llvm.schedule import costly_arms, depth_first
 from rulelang.ir.operations import Op
 from rulelang.ir.units import Body, Subgraph, Unit
 from rulelang.passes.expand import decimal_subgraph, in_pairs
@@ -27,12 +26,7 @@ _INTRINSICS = {Op.ABSOLUTE: "fabs", Op.FLOOR: "floor", Op.SQRT: "sqrt", Op.POWER
 _INTRINSICS |= {Op.SIN: "sin", Op.COS: "cos"}
 _ELEMENTARY = {Op.EXP: elementary.exp, Op.LOG: elementary.log}
 _FEW_EDGES = 24
-_COSTS = dict.fromkeys((Op.EXP, Op.LOG, Op.POWER, Op.SIN, Op.COS, Op.DECIMAL, Op.RANK), 25)
-_COSTS |= {Op.LOOKUP: 10, Op.LOOP: 1000}
-_Arm = tuple[Unit, int]
 _DEEPEST_ARM = 4
-_WORTH_SKIPPING = 40
-"""In plain instructions. A test that the processor guesses wrongly costs about as much."""
 
 
 class Shared:
@@ -81,7 +75,7 @@ class Lanes:
 
         A costly arm of a select is skipped where no lane takes it.
         """
-        arms = _costly_arms(units, kept) if depth < _DEEPEST_ARM else {}
+        arms = costly_arms(units, kept) if depth < _DEEPEST_ARM else {}
         deferred = {unit for arm in arms.values() for unit in arm}
         for unit in (each for each in units if each not in deferred):
             for side in (1, 2) if unit.kind is Op.SELECT else ():
@@ -214,9 +208,10 @@ class Lanes:
             f"lshr {INTEGERS} {f(f'bitcast {NUMBERS} {number} to {INTEGERS}')}, splat (i64 52)"
         )
         exponent = f(f"trunc {INTEGERS} {bits} to {_POSITIONS}")
-        edge = self._gather(np.append(edges, np.nan)[below], exponent)
+        pairs = np.column_stack([below, np.append(edges, np.nan)[below]])
+        rank, edge = (self._gather(each, exponent) for each in pairs.T)
         reached = self._where(f"ole {NUMBERS} {edge}, {number}", splat(1), splat(0))
-        return f(f"fadd {NUMBERS} {self._gather(below.astype(np.float64), exponent)}, {reached}")
+        return f(f"fadd {NUMBERS} {rank}, {reached}")
 
     def _define_decimal(self, name: str) -> Function:
         f = Function(f"internal fastcc {NUMBERS} {name}({NUMBERS} %number, {NUMBERS} %size)")
@@ -279,21 +274,3 @@ def gate(
         change = f(f"and {vector} {f(f'xor {vector} {then}, {otherwise}')}, {condition}")
         return f(f"xor {vector} {otherwise}, {change}")
     return f(f"{kind} {vector} {operands[0]}, {operands[1]}")
-
-
-def _costly_arms(units: Sequence[Unit], kept: Container[Unit]) -> dict[_Arm, list[Unit]]:
-    """For each costly arm of a select, the units that only it needs."""
-    owners: dict[Unit, _Arm | None] = {}
-    arms: dict[_Arm, list[Unit]] = defaultdict(list)
-    for unit in reversed(units):
-        owner = None if unit in kept else owners.get(unit)
-        if owner:
-            arms[owner].append(unit)
-        for position, operand in enumerate(unit.operands):
-            user = owner or ((unit, position) if unit.kind is Op.SELECT and position else None)
-            owners[operand] = user if owners.get(operand, user) == user else None
-    return {
-        arm: own[::-1]
-        for arm, own in arms.items()
-        if sum(_COSTS.get(each.kind, 1) for each in own) >= _WORTH_SKIPPING
-    }

@@ -7,11 +7,13 @@ instruction serves a whole block. Units of one sort that wait for no unit of the
     x < 5, y < 3, ...     and, or, not, ...     select(bit, 1, 2)
     phase 0, in lanes     phase 1, sliced       phase 2, in lanes
 
-A phase is cut into stages of a bounded size, which keeps the time to compile linear.
+A phase is cut into stages of a bounded size, which keeps the time to compile linear. In a small
+graph a phase also ends at each slow unit, such as `exp`. Its loop is then short enough for the
+processor to work on several vectors at once, where it would wait at each step of a long chain.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 from rulelang.backends.llvm.jit import BIT_SLOT, NUMBER_SLOT
@@ -21,6 +23,13 @@ from rulelang.ir.units import Subgraph, Unit
 _LONGEST_STAGE = 1500
 _GATES_A_CROSSING = 2
 """Slicing pays where there are this many gates for each bit that enters or leaves them."""
+_SLOW = {Op.EXP, Op.LOG, Op.POWER, Op.SIN, Op.COS, Op.DECIMAL, Op.RANK}
+_MOST_SLOW = 48
+"""With more slow units than this, the slots between their phases would not stay in the cache."""
+_COSTS = dict.fromkeys(_SLOW, 25) | {Op.LOOKUP: 10, Op.LOOP: 1000}
+_WORTH_SKIPPING = 40
+"""In plain instructions. A test that the processor guesses wrongly costs about as much."""
+_Arm = tuple[Unit, int]
 
 
 class Stage(NamedTuple):
@@ -38,12 +47,9 @@ class Schedule(NamedTuple):
 def schedule(subgraph: Subgraph) -> Schedule:
     """The leaves take the first slots, in order, and the next are kept for the roots."""
     order = depth_first(subgraph)
-    sliced, phase_of = _sliced(order), dict.fromkeys(subgraph.leaves, 0)
-    phases: dict[int, list[Unit]] = defaultdict(list)
+    phases, phase_of = defaultdict[int, list[Unit]](list), _phases(order, subgraph)
     for unit in order:
-        phase = max([phase_of.get(each, 0) for each in unit.operands])
-        phase_of[unit] = phase = phase + (phase + (unit in sliced)) % 2
-        phases[phase].append(unit)
+        phases[phase_of[unit]].append(unit)
     stages = [
         Stage(units, phase % 2 == 1) for phase in sorted(phases) for units in _cut(phases[phase])
     ]
@@ -68,6 +74,44 @@ def depth_first(subgraph: Subgraph) -> list[Unit]:
             entered.add(unit)
             pending += reversed(unit.operands)
     return order
+
+
+def _phases(order: Sequence[Unit], subgraph: Subgraph) -> dict[Unit, int]:
+    """Odd phases are sliced. An arm that can be skipped stays whole, in the phase of its select."""
+    sliced, arms = _sliced(order), costly_arms(order, set(subgraph.roots))
+    selects = {x: arm[0] for arm, own in arms.items() if sliced.isdisjoint(own) for x in own}
+    slow = {unit for unit in order if unit.kind in _SLOW and unit not in selects}
+    slow = slow if len(slow) <= _MOST_SLOW else set()
+    phases = dict.fromkeys(subgraph.leaves, 0)
+    for unit in order:
+        phase = max([phases.get(each, 0) + 2 * (each in slow) for each in unit.operands])
+        phases[unit] = phase + (phase + (unit in sliced)) % 2
+    for unit, select in selects.items():
+        if select not in sliced:  # An item stays with its loop, which other arms may share.
+            phases[unit] = phases[unit.operands[0] if unit.kind is Op.ITEM else select]
+    return phases
+
+
+def costly_arms(units: Sequence[Unit], kept: Container[Unit]) -> dict[_Arm, list[Unit]]:
+    """For each costly arm of a select, the units that only it needs.
+
+    An arm whose alternative is NaN is left out, as nearly every row takes it.
+    """
+    owners: dict[Unit, _Arm | None] = {}
+    arms: dict[_Arm, list[Unit]] = defaultdict(list)
+    for unit in reversed(units):
+        owner = None if unit in kept else owners.get(unit)
+        if owner:
+            arms[owner].append(unit)
+        is_choice = unit.kind is Op.SELECT and unit.graph.nan not in unit.operands
+        for position, operand in enumerate(unit.operands):
+            user = owner or ((unit, position) if is_choice and position else None)
+            owners[operand] = user if owners.get(operand, user) == user else None
+    return {
+        arm: own[::-1]
+        for arm, own in arms.items()
+        if sum(_COSTS.get(each.kind, 1) for each in own) >= _WORTH_SKIPPING
+    }
 
 
 def _cut(units: list[Unit]) -> list[list[Unit]]:

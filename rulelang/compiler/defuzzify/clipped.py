@@ -36,41 +36,41 @@ def union_terms(
         # A set too faint to move the result reads its tables' last line, which stays in the cache.
         least = reduce(graph.maximum, heights) * _NEGLIGIBLE
         heights = [graph.where(least < each, each, 0.0) for each in heights]
-    for overlap, measure in _measures(sets, low, high).items():
+    for overlap, (top, measure) in _measures(sets, low, high).items():
         members, between = ([heights[index] for index in indices] for indices in overlap)
         upper = measure(graph, members, True)
         if not between:
             terms += upper
             continue
-        visible = reduce(graph.minimum, members) > reduce(graph.maximum, between)
+        visible = graph.minimum(reduce(graph.minimum, members), top) > reduce(
+            graph.maximum, between
+        )
         sides = (
             map(graph.sum, zip(*side, strict=True))
             for side in (upper, measure(graph, between, False))
         )
-        terms.append(
-            [graph.where(visible, top - bottom, 0.0) for top, bottom in zip(*sides, strict=True)]
-        )
+        terms.append([graph.where(visible, a - b, 0.0) for a, b in zip(*sides, strict=True)])
     return terms
 
 
 @lru_cache(maxsize=16)
 def _measures(
     sets: tuple[Concluded, ...], low: float, high: float
-) -> Mapping[Overlap, Callable[[Graph, list[Unit], bool], Terms]]:
-    """For each overlap, its signed F at the lowest or the highest of some heights."""
+) -> Mapping[Overlap, tuple[float, Callable[[Graph, list[Unit], bool], Terms]]]:
+    """For each overlap, a height above which its F is level, and its signed F at the lowest or the
+    highest of some heights."""
     built = [each.shape for each in sets]
     if all(shape.straight for shape in built):
         return {
-            key: partial(_cubics, pieces, _sign(key))
+            key: (1.0, partial(_cubics, pieces, _sign(key)))
             for key, pieces in piecewise(built, low, high).items()
         }
-    from rulelang.fuzzy.tabulated import (
-        tabulate,
-    )  # Only curves need NumPy, which is slow to import.
+    # Only curves need NumPy, which is slow to import.
+    from rulelang.fuzzy.tabulated import tabulate
 
-    tables = tabulate(built, low, high).items()
     return {
-        key: partial(_tabled, depth, _tables(lines * _sign(key))) for key, (depth, lines) in tables
+        key: (top, partial(_tabled, depth, _tables(lines * _sign(key))))
+        for key, (depth, top, lines) in tabulate(built, low, high).items()
     }
 
 
