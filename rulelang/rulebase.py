@@ -348,7 +348,7 @@ def dumps(rules: RuleBase, folder: str | os.PathLike[str] | None = None) -> str:
 
     def relocated(node: tree.Statement) -> tree.Statement:
         if (
-            not isinstance(node, tree.Use | tree.Table)
+            not isinstance(node, (tree.Use, tree.Table))
             or node.path is None
             or rules.folder is None
             or str(node.path.value).startswith(STANDARD)

@@ -51,7 +51,7 @@ class _Search:
         for name in dependencies_of(program, self._goal):
             nodes = nodes_of(program, name)
             if self._failures(name) or any(
-                isinstance(node, Calculation | Total) or getattr(node, "name", "") in fallible
+                isinstance(node, (Calculation, Total)) or getattr(node, "name", "") in fallible
                 for node in nodes
             ):
                 fallible[name] = None
@@ -107,7 +107,7 @@ class _Search:
         waits &= self._is_undecided(node, reader)
         if waits is self._graph.false:
             return
-        if isinstance(node, Read | Query):
+        if isinstance(node, (Read, Query)):
             self._waiting[node.name].append(waits)
             self._readers.setdefault(node.name, reader)
         if isinstance(node, Calculation) and node.operators[0] not in ("if", "join"):

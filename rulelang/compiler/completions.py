@@ -97,7 +97,7 @@ def _literals(scope: Scope, variable: Variable) -> Iterator[tuple[Expression, bo
     pending = [(each.condition, True) for each in variable.distributions]
     seen = set(pending)
     for node, wanted in pending:
-        if isinstance(node, Logic | AtLeast):
+        if isinstance(node, (Logic, AtLeast)):
             is_negation = isinstance(node, Logic) and node.operator == "not"
             inner = [(each, wanted != is_negation) for each in node.operands]
         elif isinstance(node, Read) and node.name in scope.lets:
@@ -127,7 +127,7 @@ def _covered_inputs(
     for test, wanted in _literals(scope, variable):
         literals[_subject(test)].append((test, wanted))
     nodes = (node for test, _ in literals.get(None, ()) for node in walk(test))
-    used_otherwise = {node.name for node in nodes if isinstance(node, Read | Query)}
+    used_otherwise = {node.name for node in nodes if isinstance(node, (Read, Query))}
     inputs = {}
     for name, own in literals.items():
         each = scope.variables.get(name or "")
@@ -145,7 +145,7 @@ def _covered(
 ) -> _Input | None:
     name, domain, circuit = variable.name, variable.domain, scope.circuit
     source = scope.supplied.get(name) if variable.priors else scope.outcomes[name].value
-    if source is None or domain.open or not isinstance(domain, Bool | Category | Range):
+    if source is None or domain.open or not isinstance(domain, (Bool, Category, Range)):
         return None
     if isinstance(domain, Range):
         bits = [bit for test, _ in literals for bit in scope.truth(test)]

@@ -97,7 +97,7 @@ class Grader:
             return self._total(node)
         if isinstance(node, Read) and self._is_soft_let(node.name):
             return self.degrees[self._scope.lets[node.name].value]
-        if isinstance(node, Read | Query) and node.name in self._as_given:
+        if isinstance(node, (Read, Query)) and node.name in self._as_given:
             return None
         return self._belief(node) if self._chaining and tests_belief(self._scope, node) else None
 
@@ -163,7 +163,7 @@ class Grader:
 
     def _belief(self, node: Expression) -> Degree:
         """How far belief in a test has risen from its prior toward certainty."""
-        assert isinstance(node, Read | Query)
+        assert isinstance(node, (Read, Query))
         scope, graph = self._scope, self._graph
         variable = scope.variables[node.name]
         priors = dict(zip(variable.domain.values, priors_of(scope, variable), strict=True))
@@ -201,4 +201,4 @@ def tests_belief(scope: Scope, node: Expression) -> bool:
 
 
 def _subject(node: Expression) -> str:
-    return next((each.name for each in walk(node) if isinstance(each, Read | Query)), "")
+    return next((each.name for each in walk(node) if isinstance(each, (Read, Query))), "")

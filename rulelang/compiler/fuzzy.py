@@ -186,7 +186,7 @@ def _chained_strengths(
     groups: dict[object, list[Firing]] = defaultdict(list)
     for firing in firings:
         each = firing.rule.conclusion  # type: ignore[assignment]
-        if isinstance(each, FuzzySet | Constant) and "not" not in getattr(each, "hedges", ()):
+        if isinstance(each, (FuzzySet, Constant)) and "not" not in getattr(each, "hedges", ()):
             alike = names[shape := shape_of(each)]
             own = [name for name in alike if variable.sets[name].span == each.span]
             for label in (None, *(own or alike)):

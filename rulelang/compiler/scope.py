@@ -119,7 +119,7 @@ class Scope:
     def is_uncomputed(self, node: Expression | FuzzySet) -> bool:
         if isinstance(node, Read):
             return node.name in self.uncomputed
-        return isinstance(node, Constant | Lookup)
+        return isinstance(node, (Constant, Lookup))
 
     def figure(self, constant: Constant) -> Unit | float:
         """A written number, or its parameter if it is free."""
@@ -320,7 +320,7 @@ class Scope:
         """A value of the source for each way in which these units' tests of it can come out."""
         if variable := self._inputs.get(source):
             domain = None if variable.domain.clamp else variable.domain
-            if isinstance(domain, Bool | Category) and not domain.open:
+            if isinstance(domain, (Bool, Category)) and not domain.open:
                 return sorted(self.circuit.code(variable.name, value) for value in domain.values)
         starts = (x for unit in units if tested_by(unit) is source for x in turns(unit, source))
         within = domain if isinstance(domain, Range) else Range()

@@ -185,4 +185,4 @@ def _within_domain(
 def _is_computed(scope: Scope, source: Expression | FuzzySet) -> bool:
     if isinstance(source, Constant):
         return source.span in scope.circuit.parameters
-    return not isinstance(source, FuzzySet | Lookup)
+    return not isinstance(source, (FuzzySet, Lookup))

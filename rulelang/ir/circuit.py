@@ -70,8 +70,9 @@ class Measure(NamedTuple):
     function: str
     written: tuple[str, ...]
 
-    def of(self, text: str) -> float:
-        return measure(self.function, self.written)(text)
+    @property
+    def of(self) -> Callable[[str], float]:
+        return measure(self.function, self.written)
 
 
 Part: TypeAlias = str | tuple[Unit, Domain]

@@ -225,6 +225,8 @@ class Engine:
     def answers(self, name: str, numbers: Column, rows: Rows) -> Answers | Composites:
         """A variable's column as users get it, from the floats of its port."""
         circuit, listed = self.circuit, self.circuit.program.lists.get(name)
+        if name in circuit.program.list_names:
+            raise CaseError(f"'{name}' is a list that the table gives, and no result")
         if not listed and name not in circuit.parts:
             return self.plain_answers(name, numbers, rows)
         parts = tuple(dict.fromkeys(circuit.parts.get(name, ())))

@@ -104,7 +104,7 @@ def is_complete(program: Program, flat: Mapping[str, Any]) -> bool:
 
 def nested(variables: Mapping[str, Variable], flat: Mapping[str, Any]) -> dict[str, Any]:
     """The nested form, by the variables of the rules, unrolled or not."""
-    listed = (n for n, v in variables.items() if isinstance(v.domain, List | Length))
+    listed = (n for n, v in variables.items() if isinstance(v.domain, (List, Length)))
     lists = {name: not variables.keys().isdisjoint((f"{name}[]", f"{name}[1]")) for name in listed}
     case = {name: cell for name, cell in flat.items() if not _is_of(lists, name)}
     for name, is_plain in lists.items():

@@ -57,7 +57,7 @@ class Rows(NamedTuple):
             np.full(len(texts) + 1, np.nan),
             np.flatnonzero(np.bincount(codes)[: len(texts)]),
         )
-        table[met] = [key.of(texts[code]) for code in met.tolist()]
+        table[met] = list(map(key.of, map(texts.__getitem__, met.tolist())))
         return table[codes]  # type: ignore[no-any-return]
 
 

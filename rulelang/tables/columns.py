@@ -4,6 +4,7 @@ import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from datetime import date
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ _BAD = np.inf
 _FEW_VALUES = 16
 _PROBED_CELLS = 256
 _BLOCK = 16_384
+_DAYS_AND_TIMES = {f"M8[{unit}]" for unit in ("D", "h", "m", "s", "ms", "us", "ns")}
 _POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])
 
 
@@ -67,7 +69,7 @@ class Encoder:
 
     def encode(self, column: Any, most_faults: int | None) -> Encoded:
         arrow, self._mark = sys.modules.get("pyarrow"), self._given_mark
-        if arrow and isinstance(column, arrow.Array | arrow.ChunkedArray):
+        if arrow and isinstance(column, (arrow.Array, arrow.ChunkedArray)):
             numbers = self._from_arrow(column)
         elif (
             isinstance(column, np.ndarray)
@@ -77,6 +79,9 @@ class Encoder:
             numbers = self._from_numbers(column)
         elif isinstance(column, list):
             numbers = self._from_objects(column)
+        elif isinstance(self._domain, Date) and column.dtype.str[1:] in _DAYS_AND_TIMES:
+            days = np.ma.filled(column, np.datetime64("NaT", "D")).astype("M8[D]")
+            numbers = np.where(np.isnat(days), np.nan, days.astype(np.int64))
         else:
             if column.dtype.kind in "mM":  # As a list, they could be bare counts of nanoseconds.
                 column = np.ma.masked_array(column.astype(str), np.isnat(column))
@@ -147,17 +152,15 @@ class Encoder:
         return numbers.take(positions)
 
     def _from_objects(self, cells: list[Any]) -> Column:
-        if self._domain.is_measure:
+        if self._domain.is_measure or isinstance(self._domain, Date):
             types = set(map(type, cells))
-            if types <= {float, int, type(None), np.float64}:
-                try:
+            if self._domain.is_measure and types <= {float, int, type(None), np.float64}:
+                with suppress(OverflowError):
                     return np.array(cells, np.float64)
-                except OverflowError:
-                    pass
-            if str in types:
-                if types <= {str, type(None)} and len(cells) > _PROBED_CELLS:
-                    with suppress(UnicodeError):
-                        return self._from_arrow(_arrow_texts(cells))
+            if types - {type(None)} in ({str}, {date}) and len(cells) > _PROBED_CELLS:
+                with suppress(UnicodeError):
+                    return self._from_arrow(_as_arrow(cells))
+            if str in types and self._domain.is_measure:
                 self._find_mark(cells)
         positions = _Positions()
         try:
@@ -204,6 +207,13 @@ class Encoder:
             column = column.cast(pa.large_string())
             if pa.types.is_decimal(kind):
                 return Encoder(self._domain, self._codes, ".")._from_arrow(column)
+        if isinstance(self._domain, Date):
+            from rulelang.tables.days import usual_days
+
+            numbers, odd = usual_days(column)
+            if odd.any():
+                numbers[odd] = self._from_arrow_distinct(column.filter(odd))
+            return numbers
         if self._domain.is_measure:
             if column.type in (pa.string(), pa.large_string()):
                 return self._from_number_texts(column)
@@ -213,13 +223,15 @@ class Encoder:
     def _from_arrow_distinct(self, column: Any) -> Column:
         import pyarrow.compute as pc
 
+        from rulelang.tables.texts import cells_of
+
         is_coded = hasattr(column.type, "index_type")
         coded = column if is_coded else pc.dictionary_encode(column, null_encoding="encode")
         coded = coded.combine_chunks() if hasattr(coded, "chunks") else coded
         positions = coded.indices
         if positions.null_count:
             positions = positions.cast("int64").fill_null(len(coded.dictionary))
-        return self._from_distinct(coded.dictionary.to_pylist(), positions.to_numpy())
+        return self._from_distinct(cells_of(coded.dictionary), positions.to_numpy())
 
     def _find_mark(self, column: Any) -> None:
         from rulelang.tables.marks import own_mark
@@ -247,18 +259,21 @@ class Encoder:
 
 
 def _cell(column: Any, row: int) -> Any:
-    cell = column[row]
-    return cell.as_py() if hasattr(cell, "as_py") else cell
+    if not hasattr(column, "null_count"):
+        return column[row]
+    from rulelang.tables.texts import cells_of
+
+    return cells_of(column[row : row + 1])[0]
 
 
 def _is_text(cell: object) -> bool:
     return cell is None or isinstance(cell, str)
 
 
-def _arrow_texts(cells: list[Any]) -> Any:
+def _as_arrow(cells: list[Any]) -> Any:
     import pyarrow as pa
 
-    return pa.array(cells, pa.large_string())
+    return pa.array(cells)
 
 
 def _as_written(column: Column) -> Column:

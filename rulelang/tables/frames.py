@@ -162,7 +162,7 @@ def _as_arrow(table: Any) -> Any:
 
 def _length(header: object, column: Any) -> int:
     if (
-        isinstance(column, str | bytes | Mapping)
+        isinstance(column, (str, bytes, Mapping))
         or not hasattr(column, "__len__")
         or getattr(column, "ndim", 1) != 1
     ):
@@ -181,7 +181,8 @@ def _bare(column: Any) -> Any:
     if isinstance(dtype, np.dtype):
         return np.asarray(column.values if is_pandas else column)
     # pandas's bins and periods are the texts that it writes, not Arrow's pairs and counts.
-    if str(getattr(dtype, "categories", column).dtype).startswith(("interval", "period")):
+    values = getattr(dtype, "categories", column)
+    if str(getattr(values, "dtype", "")).startswith(("interval", "period")):
         column = sys.modules["pandas"].Series(column, dtype="category").cat.rename_categories(str)
     import pyarrow as pa
 

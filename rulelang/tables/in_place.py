@@ -45,7 +45,7 @@ class Placer:
             chunk = self._of_numpy(column)
             return chunk and InPlace([chunk], *self._limits[chunk.form == "float64"])
         arrow = sys.modules.get("pyarrow")
-        if not arrow or not isinstance(column, arrow.Array | arrow.ChunkedArray):
+        if not arrow or not isinstance(column, (arrow.Array, arrow.ChunkedArray)):
             return None
         parts = [each for each in getattr(column, "chunks", [column]) if len(each)]
         if (len(parts) - 1) * _FEWEST_ROWS_A_CHUNK >= len(column):

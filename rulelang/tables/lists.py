@@ -6,6 +6,7 @@
 """
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ import numpy as np
 from rulelang.base import limits
 from rulelang.tables.columns import Encoded
 from rulelang.values import List, is_gap, quoted
+
+_MOST_REMEMBERED = 4096
 
 
 def split(domain: List, column: Any) -> tuple[Encoded, Any]:
@@ -26,9 +29,10 @@ def split(domain: List, column: Any) -> tuple[Encoded, Any]:
             return Encoded(lengths), pc.list_flatten(column)
     cells = column.to_pylist() if hasattr(column, "to_pylist") else column
     lengths, faults, items = np.full(len(cells), np.nan), {}, list[Any]()
+    of_text = lru_cache(_MOST_REMEMBERED)(domain.items)
     for row, cell in enumerate(cells):
         try:
-            if (own := domain.items(cell)) is not None:
+            if (own := of_text(cell) if type(cell) is str else domain.items(cell)) is not None:
                 _require_records(own if "" not in domain.fields else ())
                 lengths[row] = len(own)
                 items += own

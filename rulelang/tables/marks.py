@@ -101,7 +101,9 @@ def _dates_either_way(column: Any) -> list[str]:
     first = texts.drop_null()[:_GLANCE].to_pylist() if is_text(texts) else []
     if not any(re.match(r"\s*\d+[-/]\d+[-/]\d", each) for each in first):
         return []
-    return [each for each in texts.unique().drop_null().to_pylist() if re.match(EITHER_WAY, each)]
+    import pyarrow.compute as pc
+
+    return texts.filter(pc.match_substring_regex(texts, f"^{EITHER_WAY}")).unique().to_pylist()  # type: ignore[no-any-return]
 
 
 def _agreed(marks: frozenset[DecimalMark]) -> DecimalMark | None:

@@ -26,7 +26,7 @@ class Columns:
 
 
 def is_path(table: object) -> bool:
-    return isinstance(table, str | os.PathLike)
+    return isinstance(table, (str, os.PathLike))
 
 
 def read_columns(path: Any, expected: Collection[str] = ()) -> Columns:

@@ -77,9 +77,14 @@ def _inside(column: Any, path: str, name: str) -> Any:
 
     from rulelang.tables.texts import cells_of
 
-    if not isinstance(column, pa.Array | pa.ChunkedArray):
+    if not isinstance(column, (pa.Array, pa.ChunkedArray)):
         places: dict[tuple[object, ...], tuple[int, str]] = {}
-        return [_in_cell(cell, path, name, places) for cell in column]
+        return [
+            cell[path]
+            if type(cell) is dict and path in cell
+            else _in_cell(cell, path, name, places)
+            for cell in column
+        ]
     if not pa.types.is_struct(column.type):
         return _inside(cells_of(column), path, name)
     position, rest = _place(path, column.type.names)

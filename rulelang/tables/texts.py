@@ -5,6 +5,7 @@ import json
 from collections.abc import Container
 from contextlib import suppress
 from decimal import Decimal
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ _PERIOD = "pandas.period"
 _PERIOD_UNITS = {"Y": "Y", "A": "Y", "M": "M", "D": "D", "h": "h", "H": "h", "min": "m", "T": "m"}
 _PERIOD_UNITS |= {"s": "s", "S": "s", "ms": "ms", "us": "us", "ns": "ns"}
 _WEEKDAYS = ("MON", "TUE", "WED", "THU", "FRI", "SAT", "SUN")
+_to_json = partial(to_json, bytes_mode="base64", inf_nan_mode="strings", fallback=str)
 
 
 def is_text(column: Any) -> bool:
@@ -37,7 +39,7 @@ def bytes_of(texts: Any) -> bytes:
 
 
 def cell_text(cell: object) -> str | None:
-    if isinstance(cell, dict | list):
+    if isinstance(cell, (dict, list)):
         return json_text(cell, ", ", ": ")
     if isinstance(cell, datetime.timedelta):
         return _duration_text(cell // datetime.timedelta(microseconds=1), 6)
@@ -50,13 +52,33 @@ def json_text(cell: Any, comma: str = ",", colon: str = ":") -> str:
     """A cell as JSON, in which a decimal is a number with all its digits."""
     if isinstance(cell, Decimal) and cell.is_finite():
         return str(cell)
+    if isinstance(cell, (dict, list)):
+        with suppress(TypeError, ValueError):  # It holds more than plain JSON.
+            return _encoder(comma, colon).encode(cell)
     if isinstance(cell, dict):
         pairs = (f"{json_text(str(k))}{colon}{json_text(v, comma, colon)}" for k, v in cell.items())
         return f"{{{comma.join(pairs)}}}"
-    if isinstance(cell, list | tuple):
+    if isinstance(cell, (list, tuple)):
         return f"[{comma.join(json_text(each, comma, colon) for each in cell)}]"
     cell = None if cell != cell else cell
-    return to_json(cell, bytes_mode="base64", inf_nan_mode="strings", fallback=str).decode()
+    return _to_json(cell).decode()
+
+
+def json_texts(column: Any) -> list[str]:
+    """The `json_text` of each cell."""
+    if not isinstance(column, list) and pa.types.is_decimal(column.type):
+        return column.cast(pa.string()).fill_null("null").to_pylist()  # type: ignore[no-any-return]
+    cells = cells_of(column)
+    if not cells or not set(map(type, cells)) <= {*_PLAIN_TYPES, datetime.date, type(None)}:
+        return list(map(json_text, cells))
+    # With an indent each cell has a line, as a text's own line breaks are escaped.
+    lines = _to_json([None if cell != cell else cell for cell in cells], indent=0)
+    return lines.decode()[2:-2].split(",\n")
+
+
+@cache
+def _encoder(comma: str, colon: str) -> json.JSONEncoder:
+    return json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(comma, colon))
 
 
 def _duration_text(ticks: int, places: int) -> str:

@@ -5,6 +5,7 @@ import io
 import json
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from decimal import Decimal
 from itertools import chain, islice
 from typing import Any, BinaryIO, cast
@@ -84,6 +85,13 @@ def read_json(text: io.TextIOWrapper, name: str) -> Table:
             )
             raise FileError(f"{name}, line {line}: {_FORM}") from None
 
+    def rows_of(lines: dict[int, str]) -> list[Any]:
+        """All at once, unless a line is bad and has to be found."""
+        with suppress(ValueError, RecursionError):
+            if len(rows := decode(f"[{','.join(lines.values())}]")) == len(lines):
+                return rows  # type: ignore[no-any-return]
+        return list(map(parsed, lines.values(), lines))
+
     def parts() -> Iterator[tuple[list[Any], list[int] | None]]:
         if array is not None:
             yield from ((array[i : i + _ROWS], None) for i in range(0, len(array), _ROWS))
@@ -93,8 +101,8 @@ def read_json(text: io.TextIOWrapper, name: str) -> Table:
             chain([text.readline().removeprefix("\ufeff")], iter(text.readline, "")), 1
         )
         while taken := list(islice(lines, _ROWS)):
-            if part := {number: parsed(line, number) for number, line in taken if line.strip()}:
-                yield list(part.values()), list(part)
+            if part := {number: line for number, line in taken if line.strip()}:
+                yield rows_of(part), list(part)
 
     def batches() -> Iterator[Batch]:
         for rows, lines in parts():

@@ -17,7 +17,15 @@ import pyarrow.csv
 from rulelang.base.files import failing_as, replacing
 from rulelang.errors import FileError
 from rulelang.tables.reader import JSON_SUFFIXES
-from rulelang.tables.texts import as_shown, bytes_of, cell_text, cells_of, column_text, json_text
+from rulelang.tables.texts import (
+    as_shown,
+    bytes_of,
+    cell_text,
+    cells_of,
+    column_text,
+    json_text,
+    json_texts,
+)
 from rulelang.values.spelling import Percent, fold
 
 _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL = 1_048_576, 16_384, 32_767
@@ -112,13 +120,26 @@ class _Tsv(_Csv):
 
 
 class _JsonLines(Writer):
+    row = "{%s}\n"
+
     def _prepare(self, columns: Sequence[Any]) -> bytes:
-        keys = [f"{json_text(header)}:" for header in self._headers]
-        fields = (
-            [key + json_text(cell) for cell in cells_of(column)]
-            for key, column in zip(keys, columns, strict=True)
-        )
-        return "".join([f"{{{','.join(row)}}}\n" for row in zip(*fields, strict=True)]).encode()
+        fields = (json_text(header).replace("%", "%%") + ":%s" for header in self._headers)
+        row = self.row % ",".join(fields)
+        return "".join(map(row.__mod__, zip(*map(json_texts, columns), strict=True))).encode()
+
+
+class _JsonArray(_JsonLines):
+    row, _is_begun = ",\n{%s}", False
+
+    def write(self, prepared: bytes) -> None:
+        self._file.write(prepared if self._is_begun else prepared[1:])
+        self._is_begun |= bool(prepared)
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        self._file.write(b"[")
+        yield
+        self._file.write(b"\n]\n")
 
 
 class _Parquet(Writer):
@@ -212,7 +233,7 @@ _WRITERS: dict[str, type[Writer]] = {
     ".parquet": _Parquet,
     ".xlsx": _Workbook,
 }
-_WRITERS |= dict.fromkeys(JSON_SUFFIXES, _JsonLines)
+_WRITERS |= dict.fromkeys(JSON_SUFFIXES, _JsonLines) | {".json": _JsonArray}
 
 
 def unused_name(name: str, taken: Sequence[str], suffix: str = "") -> str:
@@ -229,7 +250,7 @@ def create_table(destination: str | Path, schema: Any, in_place: bool = False) -
     if suffix in _UNWRITTEN_SUFFIXES:
         raise FileError(f"cannot write {destination}: use .csv, .tsv, .parquet, .jsonl or .xlsx")
     kind, headers = _WRITERS.get(suffix, _Csv), schema.names
-    if kind in (_JsonLines, _Parquet) and len(set(headers)) < len(headers):
+    if issubclass(kind, (_JsonLines, _Parquet)) and len(set(headers)) < len(headers):
         headers, repeated = [], headers
         for header in repeated:
             headers.append(

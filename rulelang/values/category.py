@@ -60,13 +60,14 @@ class Category(Domain):
         given = plain(cell)
         if given is None:
             return None
-        if not isinstance(given, str | Number) and not hasattr(given, "isoformat"):
+        if not isinstance(given, (str, Number)) and not hasattr(given, "isoformat"):
             raise ValueError("is not a single value")
         text = show(given)
         for spelling in (text, text.strip()):
             if spelling in self.by_text:
                 return self.by_text[spelling]
-        matches = self._by_folded_text.get(fold(text)) or self._equivalents(given, mark)
+        word = fold(text)
+        matches = self._by_folded_text.get(word) or self._equivalents(given, word, mark)
         if len(matches) == 1:
             return matches[0]
         if matches:
@@ -79,7 +80,7 @@ class Category(Domain):
                 "could be a value, or mean that the default applies;"
                 f" declare it among the values, or use --na {text.strip()}"
             )
-        if fold(text) in MISSING:
+        if word in MISSING:
             return None
         if isinstance(given, float) and 2**53 < abs(given) < math.inf and not self.numeric:
             raise ValueError("is a code whose last digits a float has lost; give it as text")
@@ -104,9 +105,8 @@ class Category(Domain):
                 numbers.setdefault(float(value), []).append(value)
         return numbers
 
-    def _equivalents(self, given: object, mark: DecimalMark | None) -> list[str | float]:
+    def _equivalents(self, given: object, word: str, mark: DecimalMark | None) -> list[str | float]:
         """Values that say the same another way: yes for true, 2 for 2.0."""
-        word = fold(show(given))
         if self.is_text and isinstance(given, str):
             return []
         if word in TRUTHS and not self.numeric:
@@ -118,7 +118,7 @@ class Category(Domain):
         if word.endswith(".0") and word[:-2].lstrip("-").isdigit() and word[:-2] in self.by_text:
             return [self.by_text[word[:-2]]]
         try:
-            number = Range().read(given, mark) if word[-1:].isdigit() else None
+            number = Range().read(given, mark) if self._by_number and word[-1:].isdigit() else None
         except ValueError:
             return []
         return [] if number is None else self._by_number.get(number, [])

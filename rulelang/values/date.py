@@ -15,12 +15,12 @@ DateOrder: TypeAlias = Literal["dmy", "mdy"]
 ORDERS = ("dmy", "mdy")
 _EPOCH = date(1970, 1, 1).toordinal()
 _MONTHS = "january february march april may june july august september october november december"
-_TIME = r"(?:[t ,]+\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m|z|[-+]\d\d(?::?\d\d)?)?)?"
+TIME = r"(?:[t ,]+\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m|z|[-+]\d\d(?::?\d\d)?)?)?"
 _YEAR, _DAY = r"(?P<year>\d{4})", r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
 _NAME = r"(?P<month>[a-z]{3,9})\.?"
 EITHER_WAY = r"\s*(\d\d?)[-/](\d\d?)[-/](\d{4})\b"
 _FORMS = [
-    re.compile(each + _TIME)
+    re.compile(each + TIME)
     for each in (
         rf"{_YEAR}[-/.](?P<month>\d\d?)[-/.]{_DAY}",
         rf"{_DAY}\. ?(?P<month>\d\d?)\. ?{_YEAR}",
@@ -69,7 +69,7 @@ class Date(Range):
 
     def read(self, cell: object, mark: Any = None) -> Any:
         """`mark` is the column's `DateOrder`, if it has one."""
-        given = plain(cell)
+        given = cell if type(cell) is date else plain(cell)
         if given is None or (isinstance(given, str) and fold(given) in MISSING_MEASURE):
             return None
         refuse_errors(given)
@@ -99,7 +99,7 @@ def _parsed(text: str, order: object) -> date:
     if text[4::3] == "--":
         with suppress(ValueError):
             return date.fromisoformat(text)
-    if found := re.fullmatch(EITHER_WAY + _TIME, text):
+    if found := re.fullmatch(EITHER_WAY + TIME, text):
         day, month, year = found.groups()
         order = order if order in (*ORDERS, "?") else order_of([text])
         if order == "?":

@@ -116,6 +116,8 @@ class Domain:
 
 def show(value: object) -> str:
     """A value as a person would type it."""
+    if type(value) is str:
+        return value
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, list):

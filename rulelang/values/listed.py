@@ -43,18 +43,20 @@ class List(Domain):
             if (cell := plain(cell)) is None or (isinstance(cell, str) and self._is_gap(cell)):
                 return None
             cell = self._parsed(cell.strip()) if isinstance(cell, str) else cell
-            if isinstance(cell, Mapping | bytes) or not hasattr(cell, "__len__"):
-                if "" not in self.fields or isinstance(cell, Mapping | bytes):
+        if type(cell) is not list:
+            if isinstance(cell, (Mapping, bytes)) or not hasattr(cell, "__len__"):
+                if "" not in self.fields or isinstance(cell, (Mapping, bytes)):
                     raise ValueError('is not a list; write one such as [{"name": "value"}]')
                 cell = [cell]
-            cell = sorted(cell, key=str) if isinstance(cell, set | frozenset) else list(cell)
+            cell = sorted(cell, key=str) if isinstance(cell, (set, frozenset)) else list(cell)
         if len(cell) > limits.LIST_ITEMS:
             raise ValueError(f"has more than {limits.LIST_ITEMS:,} items")
         return cell  # type: ignore[no-any-return]
 
     def _is_gap(self, text: str) -> bool:
         item = self.fields.get("")
-        return fold(text) in MISSING and (item is None or item.encode_known(text, {}) is not None)
+        is_word = not text.startswith("[") and fold(text) in MISSING
+        return is_word and (item is None or item.encode_known(text, {}) is not None)
 
     def _parsed(self, text: str) -> object:
         refuse_errors(text)

@@ -54,7 +54,7 @@ class Range(Domain):
         given = plain(cell)
         if given is None or (isinstance(given, str) and fold(given) in MISSING_MEASURE):
             return None
-        if isinstance(given, bool | complex) or not isinstance(given, str | Number):
+        if isinstance(given, (bool, complex)) or not isinstance(given, (str, Number)):
             raise ValueError("is not a number")
         refuse_errors(given)
         exact: Any = (

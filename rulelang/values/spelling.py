@@ -88,11 +88,11 @@ def is_padded(text: str) -> bool:
 
 def loses_digits(numeral: str) -> bool:
     """Whether the nearest float is printed as another number than this one."""
-    if len(numeral) <= _SURE_DIGITS:
+    if len(numeral) <= _SURE_DIGITS or (printed := repr(float(numeral))) == numeral:
         return False
     from decimal import Decimal
 
-    return Decimal(numeral) != Decimal(repr(float(numeral)))
+    return Decimal(numeral) != Decimal(printed)
 
 
 def is_too_long(whole: int) -> bool:

@@ -222,3 +222,9 @@ def test_a_result_is_decoded_among_many_codes_of_other_variables(library):
     grades, same = ([x if x == x else None for x in results[name]] for name in ("grade", "same"))
     assert same == refs
     assert grades == ([1, 0, None] if library == "dict" else ["1", "0", None]) * 167
+
+
+def test_a_given_list_is_no_goal():
+    net = rulelang.loads("input xs: list of number  output total = sum(xs)").compile()
+    with pytest.raises(rulelang.CaseError, match="'xs' is a list that the table gives"):
+        net.run({"xs": [[19.99]]}, ["xs"])

@@ -176,3 +176,14 @@ def test_lazy_frames_and_arrow_streams():
     assert net.run(table.to_reader())["y"].to_pylist() == [19.99, None]
     relation = pytest.importorskip("duckdb").sql("select 19.99 as x")
     assert net.run(relation)["y"].to_pylist() == [19.99]
+
+
+@pytest.mark.parametrize("count", [0, 1, 40_000])
+def test_json_is_written_as_one_array_and_json_lines_as_lines(folder, count):
+    odd = {"x": 19.99, "100%s": 'a,\n"b" é', "tags": [1e-7, {"k": None}], "ok": True}
+    rows = [odd, {"x": None, "100%s": None, "tags": None, "ok": None}] * count
+    pq.write_table(pa.table({"x": pa.array([], "f8")}), "in.parquet")
+    (folder / "in.jsonl").write_text("".join(json.dumps(each) + "\n" for each in rows))
+    source, expected = "in.jsonl" if count else "in.parquet", [x | {"y": x["x"]} for x in rows]
+    assert json.loads("".join(lines(source, output="out.json"))) == expected
+    assert list(map(json.loads, lines(source, output="out.jsonl"))) == expected
