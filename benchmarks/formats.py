@@ -76,8 +76,8 @@ def beside_pyfuzzylite(path):
         agreeing &= close(np.asarray(ours[variable.name], float), expected[variable.name])
     # A sampled set can miss a faint rule, or one of two equal maxima.
     assert agreeing.mean() > 0.95, path
-    warm_up(partial(network.run, table), 0.5)
-    many = fastest(partial(network.run, table), partial(theirs, table), rounds=3)
+    warm_up(partial(network.run, table), 1)
+    many = fastest(partial(network.run, table, threads=1), partial(theirs, table), rounds=9)
     warm_up(lambda: rules.run(case), 0.5)
     one = fastest(
         lambda: [rules.run(case) for _ in range(20)],

@@ -1,4 +1,4 @@
-"""The exact area and moment of the union of clipped sets, as functions of the clipping heights.
+"""The exact area and moment of the union of clipped straight sets, as functions of their heights.
 
 Slice the union at each level α. A point x is covered if some set reaches α there and is clipped
 above α. Among the sets that reach α at x, taken in a fixed order, "any is active" equals the number
@@ -8,8 +8,8 @@ of active ones less the number of neighbouring active pairs. Integrating over x 
 
 where F_ijB(h) measures, up to height h, the points reached by i and j and, of the sets between
 them, by just those in B. For ordered sets B is always all of them, so the sum has a term for each
-pair; nested and many-peaked sets only add terms. Each F depends on the shapes alone: it is a
-piecewise cubic for straight sets, and a table for curved ones.
+pair; nested and many-peaked sets only add terms. Each F depends on the shapes alone, and is a
+piecewise cubic. `flanks` has the method for curved sets.
 """
 
 from collections import defaultdict
@@ -48,7 +48,7 @@ class TooIntricate(Exception):
     """The terms would be too many or too large to beat the sweep."""
 
 
-def overlaps(regions: Iterable[int]) -> dict[Overlap, list[int]]:
+def _overlaps(regions: Iterable[int]) -> dict[Overlap, list[int]]:
     """Which regions make up each term. A region is a bit for each set that reaches it."""
     parts: dict[Overlap, list[int]] = defaultdict(list)
     for position, region in enumerate(regions):
@@ -63,13 +63,13 @@ def overlaps(regions: Iterable[int]) -> dict[Overlap, list[int]]:
 
 
 def piecewise(shapes: Sequence[Shape], low: float, high: float) -> dict[Overlap, list[Piece]]:
-    """Each term's F for straight sets, with `low..high` as -½..½."""
+    """Each term's F, with `low..high` as -½..½."""
     bounds = _bending_levels(shapes, low, high)
     levels = [[a + (b - a) * share for share in (0.25, 0.5, 0.75)] for a, b in pairwise(bounds)]
     slices = [[_slice(shapes, low, high, level) for level in band] for band in levels]
     regions = sorted({region for band in slices for each in band for region in each})
     profiles = {}
-    for overlap, positions in overlaps(regions).items():
+    for overlap, positions in _overlaps(regions).items():
         own = {regions[position] for position in positions}
         widths, moments = (
             [

@@ -113,3 +113,8 @@ MEANINGS: dict[Op, Callable[..., Any]] = {
     Op.SELECT: arithmetic.where,
 }
 """The kinds that need no payload, as functions of their operands' values."""
+
+
+def look_up(table: Any, position: float) -> Any:
+    """The meaning of `Op.LOOKUP`."""
+    return table[int(min(position, len(table) - 1)) if position > 0 else 0]

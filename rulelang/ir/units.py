@@ -16,7 +16,7 @@ from collections.abc import Callable, Container, Iterable, Sequence
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeAlias
 
-from rulelang.ir.operations import COMPARISONS, GATES, MEANINGS, Op
+from rulelang.ir.operations import COMPARISONS, GATES, MEANINGS, Op, look_up
 
 Operand: TypeAlias = "Unit | float | bool"
 by_id = attrgetter("id")
@@ -252,6 +252,8 @@ class Graph:
         return lists[unit.id]
 
     def lookup(self, table: "LookupTable", position: Unit) -> Unit:
+        if position.kind is Op.CONSTANT:
+            return self.unit(float(look_up(table.values, position.payload)))
         return self.make(Op.LOOKUP, (position,), table)
 
     def rank(self, table: "LookupTable", number: Unit) -> Unit:

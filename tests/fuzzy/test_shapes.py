@@ -204,3 +204,25 @@ def test_a_hedge_is_a_name_where_no_set_follows():
 def test_mistakes(text, message):
     with pytest.raises(rulelang.RuleError, match=message):
         rulelang.loads(text)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_centroid_of_a_crowd_of_curves_needs_no_sweep(seed):
+    draw = random.Random(seed)
+    curves = {name: CURVES[name](GRID) for name in draw.sample(list(CURVES), 8)}
+    for _ in range(8):
+        mean, sd = round(draw.uniform(-2, 12), 2), round(draw.uniform(0.2, 3), 2)
+        curves[f"gauss({mean}, {sd})"] = half_gauss(abs(GRID - mean), sd)
+    text = "output y: 0..10\n" + "".join(
+        f"if h{i} is up(0, 1) then y := {name}\n" for i, name in enumerate(curves)
+    )
+    strengths = np.array(
+        [
+            [draw.choice([0, 0, 1, 0.5, draw.random(), draw.random() ** 9]) * scale for _ in curves]
+            for scale in (1, 1, 1, 0.3, 1e-2, 1e-6)
+        ]
+    )
+    outlines = np.minimum(strengths[:, :, None], list(curves.values())).max(axis=1)
+    found = answers(text, **{f"h{i}": each for i, each in enumerate(strengths.T)})
+    assert found == pytest.approx(outlines @ GRID / outlines.sum(axis=1), abs=1e-5)
+    assert all(unit.kind != "loop" for unit in rulelang.loads(text).circuit.graph.units)

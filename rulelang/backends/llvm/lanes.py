@@ -12,7 +12,7 @@ import numpy as np
 
 from rulelang.backends.llvm import elementary
 from rulelang.backends.llvm.jit import BITS, INTEGERS, LANES, NUMBERS, Function, Library, splat
-from rulelang.backends.llvm.schedule import costly_arms, depth_first
+from rulelang.backends.llvm.schedule import Choice, costly_arms, depth_first
 from rulelang.ir.operations import Op
 from rulelang.ir.units import Body, Subgraph, Unit
 from rulelang.passes.expand import decimal_subgraph, in_pairs
@@ -77,10 +77,11 @@ class Lanes:
         """
         arms = costly_arms(units, kept) if depth < _DEEPEST_ARM else {}
         deferred = {unit for arm in arms.values() for unit in arm}
+        choices = {select: choice for choice, _ in arms for select in choice}
         for unit in (each for each in units if each not in deferred):
-            for side in (1, 2) if unit.kind is Op.SELECT else ():
-                if (unit, side) in arms:
-                    self._write_if_taken(unit, side, arms[unit, side], depth)
+            for side in (1, 2) if unit in choices else ():
+                if own := arms.pop((choices[unit], side), None):
+                    self._write_if_taken(choices[unit], side, own, depth)
             self._write(unit)
             yield unit
 
@@ -88,14 +89,16 @@ class Lanes:
         list(self.compute(depth_first(subgraph), set(subgraph.roots)))
         return list(map(self.value, subgraph.roots))
 
-    def _write_if_taken(self, select: Unit, side: int, units: Sequence[Unit], depth: int) -> None:
-        f, arm, mask = self._f, select.operands[side], self.value(select.operands[0])
-        cell = f.variable(_type_of(arm), "zeroinitializer")
+    def _write_if_taken(self, choice: Choice, side: int, units: Sequence[Unit], depth: int) -> None:
+        f, mask, own = self._f, self.value(choice[0].operands[0]), set(units)
+        values = dict.fromkeys(each.operands[side] for each in choice if each.operands[side] in own)
+        cells = {each: f.variable(NUMBERS, "zeroinitializer") for each in values}
         is_taken = f(f"icmp {'slt' if side == 1 else 'sge'} {INTEGERS} {mask}, zeroinitializer")
         with f.when(f.any(is_taken)):
-            list(self.compute(units, {arm}, depth + 1))
-            f.store(_type_of(arm), self.value(arm), cell)
-        self._values[arm] = f.load(_type_of(arm), cell)
+            list(self.compute(units, cells, depth + 1))
+            for each, cell in cells.items():
+                f.store(NUMBERS, self.value(each), cell)
+        self._values |= {each: f.load(NUMBERS, cell) for each, cell in cells.items()}
 
     def _write(self, unit: Unit) -> None:
         self._values[unit] = self._instruction(unit, [self.value(each) for each in unit.operands])

@@ -14,11 +14,12 @@ processor to work on several vectors at once, where it would wait at each step o
 
 from collections import Counter, defaultdict
 from collections.abc import Container, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from rulelang.backends.llvm.jit import BIT_SLOT, NUMBER_SLOT
 from rulelang.ir.operations import GATES, Op
-from rulelang.ir.units import Subgraph, Unit
+from rulelang.ir.units import Subgraph, Unit, by_id
 
 _LONGEST_STAGE = 1500
 _GATES_A_CROSSING = 2
@@ -29,7 +30,9 @@ _MOST_SLOW = 48
 _COSTS = dict.fromkeys(_SLOW, 25) | {Op.LOOKUP: 10, Op.LOOP: 1000}
 _WORTH_SKIPPING = 40
 """In plain instructions. A test that the processor guesses wrongly costs about as much."""
-_Arm = tuple[Unit, int]
+Choice = tuple[Unit, ...]
+"""Neighbouring selects with one condition, such as those of an area and of its moment."""
+_Arm = tuple[Choice, int]
 
 
 class Stage(NamedTuple):
@@ -61,51 +64,76 @@ def schedule(subgraph: Subgraph) -> Schedule:
 def depth_first(subgraph: Subgraph) -> list[Unit]:
     """All but the leaves and constants, each just before its first use, to spare registers."""
     order: list[Unit] = []
-    done, entered = set(subgraph.leaves), set[Unit]()
+    done, entered, choices = set(subgraph.leaves), set[Unit](), _choices(subgraph.units())
     pending = list(reversed(subgraph.roots))
     while pending:
         unit = pending[-1]
+        together = choices.get(unit, (unit,))
         if unit in done or unit.kind is Op.CONSTANT:
             pending.pop()
         elif unit in entered:
-            done.add(unit)
-            order.append(pending.pop())
+            done.update(together)
+            order += together
         else:
             entered.add(unit)
-            pending += reversed(unit.operands)
+            pending += [x for each in reversed(together) for x in reversed(each.operands)]
     return order
+
+
+def _choices(units: Sequence[Unit]) -> dict[Unit, Choice]:
+    """The choice of each select among numbers. None of a choice's selects reads another."""
+    runs: list[list[Unit]] = []
+    for before, unit in pairwise([None, *units]):
+        if unit.kind is Op.SELECT and unit.sort != "bit":
+            run = runs[-1] if runs and runs[-1][-1] is before else []
+            if (
+                run
+                and unit.operands[0] is run[0].operands[0]
+                and max(unit.operands, key=by_id).id < run[0].id
+            ):
+                run.append(unit)
+            else:
+                runs.append([unit])
+    return {unit: choice for choice in map(tuple, runs) for unit in choice}
 
 
 def _phases(order: Sequence[Unit], subgraph: Subgraph) -> dict[Unit, int]:
     """Odd phases are sliced. An arm that can be skipped stays whole, in the phase of its select."""
     sliced, arms = _sliced(order), costly_arms(order, set(subgraph.roots))
-    selects = {x: arm[0] for arm, own in arms.items() if sliced.isdisjoint(own) for x in own}
-    slow = {unit for unit in order if unit.kind in _SLOW and unit not in selects}
+    choices = {select: choice for choice, _ in arms for select in choice}
+    inside = {
+        x: choice[0] for (choice, _), own in arms.items() if sliced.isdisjoint(own) for x in own
+    }
+    slow = {unit for unit in order if unit.kind in _SLOW and unit not in inside}
     slow = slow if len(slow) <= _MOST_SLOW else set()
     phases = dict.fromkeys(subgraph.leaves, 0)
     for unit in order:
-        phase = max([phases.get(each, 0) + 2 * (each in slow) for each in unit.operands])
+        operands = (
+            [x for each in choices[unit] for x in each.operands]
+            if unit in choices
+            else unit.operands
+        )
+        phase = max([phases.get(each, 0) + 2 * (each in slow) for each in operands])
         phases[unit] = phase + (phase + (unit in sliced)) % 2
-    for unit, select in selects.items():
-        if select not in sliced:  # An item stays with its loop, which other arms may share.
-            phases[unit] = phases[unit.operands[0] if unit.kind is Op.ITEM else select]
-    return phases
+    moved = {unit: phases[select] for unit, select in inside.items()}
+    # An item stays with its loop, which other arms may share.
+    return phases | {x: moved[x] for x in moved if x.kind is not Op.ITEM or x.operands[0] in moved}
 
 
 def costly_arms(units: Sequence[Unit], kept: Container[Unit]) -> dict[_Arm, list[Unit]]:
-    """For each costly arm of a select, the units that only it needs.
+    """For each costly arm of a choice, the units that only it needs.
 
     An arm whose alternative is NaN is left out, as nearly every row takes it.
     """
-    owners: dict[Unit, _Arm | None] = {}
+    choices, owners = _choices(units), dict[Unit, _Arm | None]()
     arms: dict[_Arm, list[Unit]] = defaultdict(list)
     for unit in reversed(units):
         owner = None if unit in kept else owners.get(unit)
         if owner:
             arms[owner].append(unit)
-        is_choice = unit.kind is Op.SELECT and unit.graph.nan not in unit.operands
+        choice = choices.get(unit) if unit.graph.nan not in unit.operands else None
         for position, operand in enumerate(unit.operands):
-            user = owner or ((unit, position) if is_choice and position else None)
+            user = owner or ((choice, position) if choice and position else None)
             owners[operand] = user if owners.get(operand, user) == user else None
     return {
         arm: own[::-1]

@@ -14,7 +14,7 @@ from operator import itemgetter
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from rulelang.ir.operations import MEANINGS, Op
+from rulelang.ir.operations import MEANINGS, Op, look_up
 from rulelang.ir.units import Body, Subgraph, Unit
 
 
@@ -48,7 +48,7 @@ def meaning(unit: Unit) -> Callable[..., Any]:
     if unit.kind is Op.ITEM:
         return itemgetter(unit.payload)
     table = memoryview(unit.payload.values)
-    return partial(_rank if unit.kind is Op.RANK else _look_up, table)
+    return partial(_rank if unit.kind is Op.RANK else look_up, table)
 
 
 def _getter(places: list[int]) -> Callable[[list[Any]], Any]:
@@ -57,10 +57,6 @@ def _getter(places: list[int]) -> Callable[[list[Any]], Any]:
 
 def _rank(table: Sequence[float], number: float) -> float:
     return float(bisect(table, number)) if number == number else 0.0
-
-
-def _look_up(table: Sequence[float], position: float) -> float:
-    return table[int(min(position, len(table) - 1)) if position > 0 else 0]
 
 
 _ROUNDS: WeakKeyDictionary[Body, Interpreter] = WeakKeyDictionary()
