@@ -16,6 +16,10 @@ PARTITIONS = {
     "bells": [("bell", x, 15, 2) for x in (5, 50, 90)],
     "mixed": [("down", 10, 45), ("gauss", 50, 9), ("gauss", 80, 9)],
     "nested": [("gauss", 40, 25), ("gauss", 55, 4)],
+    "unlike": [("gauss", x, sd) for x, sd in ((5, 12), (28, 7), (50, 9.99), (70, 5), (95, 14))],
+    "unlike bells": [("bell", 19.99, 22, 2), ("bell", 48, 7.5, 3), ("bell", 77, 14, 2.5)],
+    "a low peak": [("gauss2", 106.64, 7, 65, 7), ("gauss2", 43.31, 10, 60, 5), ("gauss", 100, 10)],
+    "shoulders": [("sigmoid", 15, -0.2), ("gauss", 50, 11), ("sigmoid", 82.5, 0.15)],
 }
 GRID = (np.arange(200_000) + 0.5) / 2_000
 
@@ -36,7 +40,7 @@ def test_the_result_is_that_of_a_fine_grid(name, method, implication):
     sets, draw = PARTITIONS[name], np.random.default_rng(3)
     rules = rules_for(sets, method, implication)
     has_sweep = Op.LOOP in {unit.kind for unit in toposort([rules.circuit.port("y").value])}
-    assert has_sweep == {"even": False, "apart": False, "nested": True}.get(name, has_sweep)
+    assert not has_sweep or name == "mixed"
     strengths = draw.random((60, len(sets))) ** draw.choice([1, 1, 6, 60], (60, 1))
     strengths *= draw.random(strengths.shape) < 0.75
     strengths[0], strengths[1], strengths[2, :2] = 0, 1, 0.4

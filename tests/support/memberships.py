@@ -10,6 +10,9 @@ def membership(form, numbers, x):
     match form, numbers:
         case "gauss", (mean, sd):
             return np.exp(-((x - mean) ** 2) / (2 * sd**2))
+        case "gauss2", (left, left_sd, right, right_sd):
+            rising = membership("gauss", (left, left_sd), np.minimum(x, left))
+            return rising * membership("gauss", (right, right_sd), np.maximum(x, right))
         case "bell", (centre, width, slope):
             return 1 / (1 + np.abs((x - centre) / width) ** (2 * slope))
         case "sigmoid", (centre, slope):

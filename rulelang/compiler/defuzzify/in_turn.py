@@ -1,7 +1,7 @@
 """The centroid and the bisector of curved sets that lead their outline in turn, from left to right.
 
-If any two sets cross only once, whatever their strengths, each set leads on one stretch of the
-range, which may be empty. It ends where a later set first passes it:
+In each of the zones that `fuzzy.cumulative` finds, any two sets cross only once, whatever their
+strengths. So each leads on one stretch, which may be empty. It ends where a later set passes it:
 
     end of set i = max(end of set i - 1, min over j > i of the place where j passes i)
 
@@ -9,8 +9,8 @@ The area of a stretch is then read from the set's table of areas, with no sweep.
 """
 
 from collections.abc import Sequence
-from functools import lru_cache, reduce
-from itertools import accumulate, combinations
+from functools import cached_property, lru_cache, reduce
+from itertools import accumulate
 from typing import TYPE_CHECKING, NamedTuple
 
 from rulelang.checker.program import Variable
@@ -22,7 +22,7 @@ from rulelang.ir.operations import Op
 from rulelang.ir.units import Graph, LookupTable, Unit
 
 if TYPE_CHECKING:
-    from rulelang.fuzzy.cumulative import Cumulative
+    from rulelang.fuzzy.cumulative import Crossing, Cumulative
 
 
 class _Stretch(NamedTuple):
@@ -84,48 +84,55 @@ class _Outline:
         self._graph, self._low, self._high, self._is_clipped = graph, low, high, is_clipped
         self._shapes, self._tables = [each.shape for each in sets], _tables(sets, low, high)
         self._areas = LookupTable(np.ravel([self._tables.from_left, self._tables.to_right]))
-        passing = self._clipped_passes(strengths) if is_clipped else self._scaled_passes(strengths)
-        ends = [graph.unit(low)]
-        for i in range(len(sets)):
-            later = (passing[i, j] for j in range(i + 1, len(sets)))
-            ends.append(graph.maximum(ends[-1], reduce(graph.minimum, later, graph.unit(high))))
-        self._ends, self._stretches = ends, list(map(self._stretch, range(len(sets)), strengths))
+        self._strengths, self._ends = strengths, [graph.unit(low)]
+        self._stretches: list[_Stretch] = []
+        self._places: dict[int, LookupTable] = {}
+        """One table for each crossing, so that the zones which have it share its units."""
+        implied = list(map(self._stretch, range(len(sets)), strengths))
+        for end, passes, order in self._tables.zones(is_clipped):
+            for turn, i in enumerate(order, 1):
+                later = (self._passing(i, j, passes[i, j]) for j in order[turn:])
+                first = reduce(graph.minimum, later, graph.unit(end))
+                self._ends.append(graph.maximum(self._ends[-1], first))
+                self._stretches.append(implied[i])
+        ends = self._ends
         self._before = [self._area_to(*pair) for pair in zip(self._stretches, ends, strict=False)]
         after = (self._area_to(*pair) for pair in zip(self._stretches, ends[1:], strict=True))
         self._reached = list(accumulate(b - a for a, b in zip(self._before, after, strict=True)))
 
-    def _cut(self, i: int, level: Unit) -> list[Unit]:
-        """Where a set is at least so high. One that never is has its peak for both ends."""
+    def _cut(self, i: int, level: Unit, otherwise: float) -> list[Unit]:
+        """Where a set is at least so high. If it never is, both ends are `otherwise`."""
         graph, peak = self._graph, self._tables.peaks[i]
         ((left, right),) = self._shapes[i].cut(graph, graph.maximum(level, 1e-305))
         is_reached = graph.unit(left) <= right
-        return [
-            graph.where(is_reached, graph.minimum(graph.maximum(left, self._low), peak), peak),
-            graph.where(is_reached, graph.maximum(graph.minimum(right, self._high), peak), peak),
-        ]
+        left = graph.minimum(graph.maximum(left, self._low), peak)
+        right = graph.maximum(graph.minimum(right, self._high), peak)
+        return [graph.where(is_reached, end, otherwise) for end in (left, right)]
 
-    def _clipped_passes(self, strengths: Sequence[Unit]) -> dict[tuple[int, int], Unit]:
-        """The stronger set takes over where it reaches the other's plateau, or else its slope."""
-        graph = self._graph
-        return {
-            (i, j): graph.where(
-                strengths[i] < strengths[j],
-                graph.minimum(self._cut(j, strengths[i])[0], meeting),
-                graph.maximum(self._cut(i, strengths[j])[1], meeting),
+    def _passing(self, i: int, j: int, where: "Crossing | float") -> Unit:
+        """Where the later set j passes i."""
+        from rulelang.fuzzy.cumulative import warped
+
+        graph, earlier, later = self._graph, self._strengths[i], self._strengths[j]
+        if isinstance(where, float):
+            # The stronger set takes over where it reaches the other's plateau, or else its slope.
+            return graph.where(
+                earlier < later,
+                graph.minimum(self._cut(j, earlier, where)[0], where),
+                graph.maximum(self._cut(i, later, where)[1], where),
             )
-            for (i, j), meeting in self._tables.meetings().items()
-        }
+        share = (self._logarithms[i] - self._logarithms[j] - where.first) / (
+            where.last - where.first
+        )
+        share = graph.minimum(graph.maximum(share, 0.0), 1.0)
+        share = warped(graph, share) if where.is_warped else share
+        table = self._places.setdefault(id(where), LookupTable(where.places))
+        return _between(table, graph.zero, share * float(len(where.places) - 1))
 
-    def _scaled_passes(self, strengths: Sequence[Unit]) -> dict[tuple[int, int], Unit]:
-        graph, crossings, found = self._graph, self._tables.crossings(), {}
-        top = reduce(graph.maximum, strengths)
-        logarithms = [graph.log(graph.maximum(each / top, 1e-300)) for each in strengths]
-        for i, j in combinations(range(len(strengths)), 2):
-            first, last, places = crossings[i, j]
-            share = (logarithms[i] - logarithms[j] - first) / (last - first)
-            step = graph.minimum(graph.maximum(share, 0.0), 1.0) * float(len(places) - 1)
-            found[i, j] = _between(LookupTable(places), graph.zero, step)
-        return found
+    @cached_property
+    def _logarithms(self) -> list[Unit]:
+        graph, top = self._graph, reduce(self._graph.maximum, self._strengths)
+        return [graph.log(graph.maximum(each / top, 1e-300)) for each in self._strengths]
 
     def _read(self, table: LookupTable, line: Unit, x: Unit) -> Unit:
         steps = self._tables.steps
@@ -134,7 +141,7 @@ class _Outline:
 
     def _stretch(self, i: int, strength: Unit) -> _Stretch:
         position, peak = self._graph.unit(float(i)), self._graph.unit(self._tables.peaks[i])
-        left, right = self._cut(i, strength) if self._is_clipped else (peak, peak)
+        left, right = self._cut(i, strength, peak.payload) if self._is_clipped else (peak, peak)
         rising = self._read(self._areas, position, left)
         falling = self._read(self._areas, position + float(len(self._shapes)), right)
         return _Stretch(position, strength, left, right, rising, falling)
