@@ -16,7 +16,7 @@ import numpy as np
 
 from rulelang.base import arithmetic
 from rulelang.base.arithmetic import Arithmetic
-from rulelang.base.arrays import Array
+from rulelang.base.arrays import Array, Column
 from rulelang.fuzzy.layers import TooIntricate
 from rulelang.fuzzy.shapes import Shape
 
@@ -119,7 +119,7 @@ class Cumulative:
         return zones
 
 
-def _run_ends(lines: Array) -> list[int]:
+def _run_ends(lines: Column) -> list[int]:
     """The position after each run of equal columns."""
     changes = np.flatnonzero((lines[:, 1:] != lines[:, :-1]).any(axis=0)) + 1
     return [*changes.tolist(), lines.shape[1]]

@@ -106,7 +106,7 @@ def _top(ends: _Ends) -> float:
 
 
 def _levels(top: float, depth: float, steps: int) -> Array:
-    return top * np.exp(-(np.linspace(0, depth, steps + 1) ** 2))  # type: ignore[no-any-return]
+    return top * np.exp(-(np.linspace(0, depth, steps + 1) ** 2))
 
 
 def _tables(ends: _Ends, top: float) -> list[Table]:
@@ -165,7 +165,7 @@ def _tracks(ends: _Ends, levels: Array) -> Array:
     places = ends(np.minimum(levels, levels[-1] * (1 - 1e-12)))
     outside = np.sign(places) * (abs(places) >= 0.5)
     inside = np.round(np.clip(places, -0.5, 0.5) / _TIE)
-    return inside + outside * np.count_nonzero(outside, axis=1, keepdims=True)  # type: ignore[no-any-return]
+    return inside + outside * np.count_nonzero(outside, axis=1, keepdims=True)
 
 
 def _passes(levels: Array, track: Array, other: Array, wins_ties: bool) -> list[float]:

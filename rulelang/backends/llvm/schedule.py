@@ -14,12 +14,11 @@ processor to work on several vectors at once, where it would wait at each step o
 
 from collections import Counter, defaultdict
 from collections.abc import Container, Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 from rulelang.backends.llvm.jit import BIT_SLOT, NUMBER_SLOT
 from rulelang.ir.operations import GATES, Op
-from rulelang.ir.units import Subgraph, Unit, by_id
+from rulelang.ir.units import Subgraph, Unit
 
 _LONGEST_STAGE = 1500
 _GATES_A_CROSSING = 2
@@ -82,18 +81,15 @@ def depth_first(subgraph: Subgraph) -> list[Unit]:
 
 def _choices(units: Sequence[Unit]) -> dict[Unit, Choice]:
     """The choice of each select among numbers. None of a choice's selects reads another."""
-    runs: list[list[Unit]] = []
-    for before, unit in pairwise([None, *units]):
-        if unit.kind is Op.SELECT and unit.sort != "bit":
-            run = runs[-1] if runs and runs[-1][-1] is before else []
-            if (
-                run
-                and unit.operands[0] is run[0].operands[0]
-                and max(unit.operands, key=by_id).id < run[0].id
-            ):
-                run.append(unit)
-            else:
-                runs.append([unit])
+    runs: list[dict[Unit, None]] = []
+    condition = None
+    for unit in units:
+        if unit.kind is not Op.SELECT or unit.sort == "bit":
+            condition = None
+            continue
+        if unit.operands[0] is not condition or not runs[-1].keys().isdisjoint(unit.operands):
+            runs.append({})
+        runs[-1][unit], condition = None, unit.operands[0]
     return {unit: choice for choice in map(tuple, runs) for unit in choice}
 
 
