@@ -7,13 +7,12 @@ from typing import Any, NamedTuple, TypeAlias
 
 from rulelang.backends.evaluator import Evaluator
 from rulelang.base.collector import collector_paused
-from rulelang.base.decimals import LARGEST_WHOLE
 from rulelang.checker.dependencies import dependencies_of, provided_for
 from rulelang.checker.program import Program, item_name, place_of
 from rulelang.errors import CaseError, listing, suggestion
 from rulelang.ir.circuit import Circuit, Fault
 from rulelang.ir.units import Subgraph, Unit
-from rulelang.values import Date, Value, quoted, show
+from rulelang.values import Value, quoted, show
 from rulelang.values.listed import ItemError
 from rulelang.values.spelling import fold
 
@@ -70,10 +69,14 @@ class CaseRunner:
             values = self._evaluated(self._faults, case)
             fault = next(each for each in self.circuit.faults if values[each.happens])
             self.fail(fault, values[fault.value], case)
-        if self.quickly is _not_yet and self._results.is_compiled and self._is_plain:
-            self._compile_quick_way()
-        pairs = zip(self._names, numbers, strict=True)
-        return {name: self.decode(name, number, case) for name, number in pairs}
+        circuit, names = self.circuit, self._names
+        if self.quickly is _not_yet and self._results.is_compiled and not circuit.measures:
+            from rulelang.runtime.quick_cases import quick_way
+
+            self.quickly = quick_way(circuit, self._results.kernel.version(), self._own_parts)
+        parts = dict(zip(self._own_parts, numbers[len(names) :], strict=True))
+        pairs = zip(names, numbers, strict=False)
+        return {name: circuit.decode(name, number, case.text_of, parts) for name, number in pairs}
 
     def is_final(self, name: str, closed: Set[str]) -> bool:
         """Whether a result that is not unknown stays as it is, however the other inputs turn out.
@@ -105,11 +108,9 @@ class CaseRunner:
         return self.circuit.results
 
     @cached_property
-    def _is_plain(self) -> bool:
-        """Machine code can make only floats and listed values, and measures no text."""
-        circuit, names = self.circuit, self._names
-        gives_dates = any(isinstance(self._variables[name].domain, Date) for name in names)
-        return not (gives_dates or circuit.measures) and circuit.parts.keys().isdisjoint(names)
+    def _own_parts(self) -> list[Unit]:
+        """Those of the results that are joined texts or lists."""
+        return list({x: 0 for name in self._names for x in self.circuit.parts.get(name, ())})
 
     @cached_property
     def _parts(self) -> Evaluator:
@@ -119,7 +120,8 @@ class CaseRunner:
     def _results(self) -> Evaluator:
         circuit = self.circuit
         is_faulty = circuit.graph.any(fault.happens for fault in circuit.faults)
-        return self._evaluator([*(circuit.ports[name].value for name in self._names), is_faulty])
+        values = [circuit.ports[name].value for name in self._names]
+        return self._evaluator([*values, *self._own_parts, is_faulty])
 
     @cached_property
     def _ports(self) -> Evaluator:
@@ -141,30 +143,6 @@ class CaseRunner:
     @staticmethod
     def _evaluated(evaluator: Evaluator, case: Case) -> dict[Unit, float]:
         return dict(zip(evaluator.subgraph.roots, evaluator.one(case.numbers), strict=True))
-
-    def _compile_quick_way(self) -> None:
-        from rulelang.backends.llvm.objects import Input, Output, case_function
-
-        circuit, inputs = self.circuit, []
-        for name in circuit.inputs:
-            domain, numbers = self._variables[name].domain, dict[type, dict[Any, float]]()
-            for cell in domain.spellings():
-                if (number := domain.encode_known(cell, circuit.codes)) is not None:
-                    numbers.setdefault(type(cell), {})[cell] = number
-            low, high = domain.limits if domain.takes_any_number else (math.inf, -math.inf)
-            # A longer whole number may lose digits as a float, which the domain finds out.
-            ends = max(low, 1 - LARGEST_WHOLE), min(high, LARGEST_WHOLE - 1)
-            inputs.append(
-                Input(name, numbers, *ends, 0.0 if domain.places is None else 10.0**domain.places)
-            )
-        decodings = {name: circuit.decoding(name, self._texts) for name in self._names}
-        outputs = [
-            Output(n, None if each is None else tuple(each)) for n, each in decodings.items()
-        ]
-        version = self._results.kernel.version()
-        flat = case_function(version, inputs, [*outputs, Output(None, None)])
-        # To machine code a record is an extra key, which it must not pass over.
-        self.quickly = (lambda case, _: flat(case, False)) if circuit.program.records else flat
 
 
 def _not_yet(case: object, ignore_extra: bool) -> None:

@@ -28,7 +28,7 @@ class Bool(Domain):
 
     def spellings(self) -> list[Any]:
         words = ("true", "false", "yes", "no", "y", "n", "1", "0")
-        return [True, False, 1, 0, 1.0, 0.0, *words, *map(str.upper, words), *map(str.title, words)]
+        return [1, 0, *words, *map(str.upper, words), *map(str.title, words)]
 
     def decode(self, number: float, text_of: Callable[[int], str]) -> bool:
         return bool(number)

@@ -92,7 +92,7 @@ class Category(Domain):
 
     def spellings(self) -> list[Any]:
         numbers = [each for each in self.values if isinstance(each, float)]
-        return [*self.by_text, *numbers, *(int(each) for each in numbers if each.is_integer())]
+        return [*self.by_text, *(int(each) for each in numbers if each.is_integer())]
 
     def could_hold(self, text: str) -> bool:
         return self.open and not self.numeric and not self.is_text and fold(text) in DOUBTFUL

@@ -77,7 +77,7 @@ class Domain:
         raise NotImplementedError
 
     def spellings(self) -> list[Any]:
-        """The usual cells for the values that it lists, which are worth reading in advance."""
+        """The usual texts and whole numbers for the values that it lists, to read in advance."""
         return []
 
     def could_hold(self, text: str) -> bool:

@@ -110,9 +110,6 @@ class Length(Domain):
     def read(self, cell: Any, mark: DecimalMark | None = None) -> float | None:
         return None if cell is None else float(cell)
 
-    def spellings(self) -> list[Any]:
-        return list(range(self.most + 1))
-
     def __str__(self) -> str:
         return "list"
 

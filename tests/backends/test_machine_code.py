@@ -5,6 +5,7 @@ import mmap
 import random
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from datetime import date
 
 import numpy as np
 import pyarrow as pa
@@ -216,3 +217,32 @@ def test_a_long_column_of_objects_holds_one_reference_for_each_cell(compiled):
     held = sys.getrefcount(word)
     del bands
     assert held - sys.getrefcount(word) == 30_000
+
+
+def test_a_case_with_dates_and_reasons_is_decided_in_machine_code(compiled, monkeypatch):
+    rules = rulelang.loads("""input born: date  input fee: number places=2  input member: bool
+        output adult = add_years(born, 18)  output note = "Pay " + fee
+        output why: {young, dear} collect=all
+        if born > 2008-01-02 then why := young  if fee > 19.99 and not member then why := dear""")
+    rules.run({})
+    case = {"born": "29 Feb 2008", "fee": "1,019.90", "member": " No"}
+    expected = {"adult": date(2026, 2, 28), "note": "Pay 1019.90", "why": ["young", "dear"]}
+    for _ in range(2):
+        assert rules.runner.quickly(case, False) == expected
+    early = {"born": date(1969, 12, 31), "fee": "n/a", "member": True}
+    assert rules.runner.quickly(early, False) == {
+        "adult": date(1987, 12, 31),
+        "note": None,
+        "why": [],
+    }
+    for bad in ({"born": "2023-02-29"}, {"born": 19782}, {"fee": "19.999"}, {"fee": 19.999}):
+        with pytest.raises(rulelang.CaseError):
+            rules.run(case | bad)
+
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(type(rules.inputs["born"].domain), "read", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        rules.runner.quickly(case | {"born": "2001-07-04"}, False)
+    assert rules.runner.quickly(case, False) == expected

@@ -7,7 +7,7 @@ right, and otherwise returns None, upon which the caller reads the case and says
 import ctypes
 import math
 import struct
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,8 +31,8 @@ _FAST_CALL = 0x80
 
 class Input(NamedTuple):
     key: str
-    numbers: Mapping[type, Mapping[Any, float]]
-    """For each type of object, the float that each known one stands for."""
+    numbers: dict[type, Mapping[Any, float | None]]
+    """For each type of object, the float that one stands for, or else None."""
     low: float
     high: float
     """A float or an int from `low` to `high` stands for itself."""
@@ -41,7 +41,7 @@ class Input(NamedTuple):
 
 
 class Output(NamedTuple):
-    key: str | None
+    key: Hashable
     """None for a root that must be 0."""
     values: tuple[Any, ...] | None
     """The object for each whole number from 0; None if the result is the float."""
@@ -82,8 +82,8 @@ class _Writer:
     def __init__(self) -> None:
         self.f = f = Function("ptr @run(ptr %held, ptr %arguments, i64 %count)")
         self._refuse_if(f("icmp ne i64 %count, 2"), is_entered=False)
-        first = _call(self.f, "ptr", "PyTuple_GetItem", "ptr %held", "i64 0")
-        self._plan = plan = _call(self.f, "ptr", "PyByteArray_AsString", f"ptr {first}")
+        first = _call(f, "ptr", "PyTuple_GetItem", "ptr %held", "i64 0")
+        self._plan = plan = _call(f, "ptr", "PyByteArray_AsString", f"ptr {first}")
         # There is one scratch memory. A second thread that comes meanwhile takes the slow way.
         was_busy = f(f"atomicrmw xchg ptr {plan}, i64 1 acquire")
         self._refuse_if(f(f"icmp ne i64 {was_busy}, 0"), is_entered=False)
@@ -92,9 +92,7 @@ class _Writer:
         self._read(f.at(plan, _HEADER.size), inputs)
         f.do(f"call void {block}(ptr {self._scratch}, i64 1)")
         after = f.at(f.at(plan, _HEADER.size), f(f"mul i64 {inputs}, {_INPUT.size}"))
-        results = self._write(after, outputs, inputs)
-        f.do(f"store atomic i64 0, ptr {plan} release, align 8")
-        f.give(f"ptr {results}")
+        self._leave(self._write(after, outputs, inputs))
 
     def _read(self, entries: str, count: str) -> None:
         f = self.f
@@ -111,7 +109,7 @@ class _Writer:
                     self._convert(entry, given, number)
             slot = f.at(self._scratch, f(f"mul i64 {i}, {NUMBER_SLOT}"))
             f.store(NUMBERS, spread(f, f.load("double", number)), slot)
-        size = _call(self.f, "i64", "PyDict_Size", f"ptr {case}")
+        size = _call(f, "i64", "PyDict_Size", f"ptr {case}")
         has_others = f(f"icmp ne i64 {size}, {f.load('i64', found)}")
         self._refuse_if(f(f"and i1 {has_others}, {self._is_not(ignores, True)}"))
 
@@ -119,7 +117,7 @@ class _Writer:
         f, kind = self.f, self._type_of(given)
         low, high = (f.load("double", f.at(entry, at)) for at in (16, 24))
         with f.when(self._is(kind, float)):
-            f.store("double", _call(self.f, "double", "PyFloat_AsDouble", f"ptr {given}"), number)
+            f.store("double", _call(f, "double", "PyFloat_AsDouble", f"ptr {given}"), number)
         with f.when(self._is(kind, int)):
             overflow = f.variable("i32")
             whole = _call(
@@ -140,9 +138,12 @@ class _Writer:
         with f.when(f(f"xor i1 {is_outside}, {is_gap}")):
             known = self._get(f.load("ptr", f.at(entry, 8)), kind)
             self._refuse_if(f(f"icmp eq ptr {known}, null"))
-            listed = self._get(known, given)
-            self._refuse_if(f(f"icmp eq ptr {listed}, null"))
-            f.store("double", _call(self.f, "double", "PyFloat_AsDouble", f"ptr {listed}"), number)
+            listed = _call(f, "ptr", "PyObject_GetItem", f"ptr {known}", f"ptr {given}")
+            with f.when(f(f"icmp eq ptr {listed}, null")):  # Such as Ctrl-C.
+                self._leave("null")
+            self._refuse_if(self._is(listed, None), listed)
+            f.store("double", _call(f, "double", "PyFloat_AsDouble", f"ptr {listed}"), number)
+            _call(f, "void", "Py_DecRef", f"ptr {listed}")
 
     def _write(self, entries: str, count: str, leaves: str) -> str:
         f, results = self.f, _call(self.f, "ptr", "PyDict_New")
@@ -160,7 +161,7 @@ class _Writer:
                 status = _call(
                     self.f, "i32", "PyDict_SetItem", *(f"ptr {x}" for x in (results, key, value))
                 )
-                _call(self.f, "void", "Py_DecRef", f"ptr {value}")
+                _call(f, "void", "Py_DecRef", f"ptr {value}")
                 self._refuse_if(f(f"icmp ne i32 {status}, 0"), results)
         return results
 
@@ -170,7 +171,7 @@ class _Writer:
         value, is_known = f.variable("ptr", _pointer(None)), f(f"fcmp ord double {number}, 0.0")
         is_float = f(f"and i1 {is_known}, {f(f'icmp eq ptr {values}, null')}")
         with f.when(is_float):
-            made = _call(self.f, "ptr", "PyFloat_FromDouble", f"double {number}")
+            made = _call(f, "ptr", "PyFloat_FromDouble", f"double {number}")
             self._refuse_if(f(f"icmp eq ptr {made}, null"), results)
             f.store("ptr", made, value)
         with f.when(f(f"xor i1 {is_float}, true")):
@@ -179,20 +180,24 @@ class _Writer:
                 self._refuse_if(f(f"icmp uge i64 {code}, {count}"), results)
                 f.store(
                     "ptr",
-                    _call(self.f, "ptr", "PyTuple_GetItem", f"ptr {values}", f"i64 {code}"),
+                    _call(f, "ptr", "PyTuple_GetItem", f"ptr {values}", f"i64 {code}"),
                     value,
                 )
-            _call(self.f, "void", "Py_IncRef", f"ptr {f.load('ptr', value)}")
+            _call(f, "void", "Py_IncRef", f"ptr {f.load('ptr', value)}")
         return f.load("ptr", value)
 
     def _refuse_if(self, condition: str, owned: str = "null", is_entered: bool = True) -> None:
-        with self.f.when(condition):
-            _call(self.f, "void", "PyErr_Clear")
-            _call(self.f, "void", "Py_DecRef", f"ptr {owned}")
-            if is_entered:
-                self.f.do(f"store atomic i64 0, ptr {self._plan} release, align 8")
-            _call(self.f, "void", "Py_IncRef", f"ptr {_pointer(None)}")
-            self.f.give(f"ptr {_pointer(None)}")
+        f = self.f
+        with f.when(condition):
+            _call(f, "void", "PyErr_Clear")
+            _call(f, "void", "Py_DecRef", f"ptr {owned}")
+            _call(f, "void", "Py_IncRef", f"ptr {_pointer(None)}")
+            self._leave(_pointer(None)) if is_entered else f.give(f"ptr {_pointer(None)}")
+
+    def _leave(self, result: str) -> None:
+        """Return, and let the next caller have the scratch memory."""
+        self.f.do(f"store atomic i64 0, ptr {self._plan} release, align 8")
+        self.f.give(f"ptr {result}")
 
     def _get(self, mapping: str, key: str) -> str:
         return _call(self.f, "ptr", "PyDict_GetItem", f"ptr {mapping}", f"ptr {key}")
