@@ -135,11 +135,11 @@ def _texts(column: Any) -> Any:
 def _evidence(column: Any) -> _Evidence:
     column = _texts(column)
     data = bytes_of(column) if is_text(column) else b""
-    if b"," not in data:
-        if b"." not in data:
-            return _Evidence()
-        if any(map(_shows_a_point, column[:_GLANCE].to_pylist())):
-            return _Evidence(frozenset(["."]), is_numeric=True)
+    present: list[DecimalMark] = [mark for mark in (".", ",") if mark.encode() in data]
+    if not present:
+        return _Evidence()
+    if len(present) == 1 and any(_shows(present[0], x) for x in column[:_GLANCE].to_pylist()):
+        return _Evidence(frozenset(present), is_numeric=True)
     import pyarrow.compute as pc
 
     marked = column.filter(pc.match_substring_regex(column, "[0-9][.,]|[.,][0-9]"))
@@ -155,9 +155,9 @@ def _evidence(column: Any) -> _Evidence:
     )
 
 
-def _shows_a_point(cell: str | None) -> bool:
+def _shows(mark: str, cell: str | None) -> bool:
     """The usual case, which is known sooner than Arrow can be asked."""
-    whole, _, fraction = (cell or "").partition(".")
+    whole, _, fraction = (cell or "").partition(mark)
     return whole.isdigit() and fraction.isdigit() and (len(fraction) != 3 or whole == "0")
 
 
