@@ -1,5 +1,6 @@
 """Describes a circuit's inputs and outputs to the SQL back end, which knows no domains."""
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -13,10 +14,11 @@ from rulelang.ir.operations import Op
 from rulelang.ir.units import Unit, toposort
 from rulelang.tables.writer import unused_name
 from rulelang.values import Bool, Date, Domain, Range, show
-from rulelang.values.spelling import MISSING_MEASURE, TRUTHS, fold
+from rulelang.values.spelling import CURRENCY, MISSING_MEASURE, TRUTHS, fold
 from rulelang.values.text import folded_piece
 
 _ASCII_LOWER = str.maketrans(ascii_uppercase, ascii_lowercase)
+_CURRENCIES = re.findall(r"\w+|[^][|]", fold(CURRENCY))
 _SPREADSHEET_ERRORS = (
     *(f"#{each}!" for each in ("DIV/0", "VALUE", "REF", "NUM", "NULL", "SPILL", "CALC")),
     *("#WERT!", "#BEZUG!", "#VALEUR!", "#NAME?"),
@@ -145,6 +147,7 @@ def _input(circuit: Circuit, name: str, is_compared: bool, needed: Collection[Un
             for (own, function, written), leaf in circuit.measures.items()
             if own == name and leaf in needed
         ],
+        _CURRENCIES,
     )
 
 

@@ -9,12 +9,12 @@ from collections.abc import Iterable, Sequence
 from sqlglot import exp
 
 from rulelang.backends.sql.dialects import Dialect, case, hole, number, text
-from rulelang.backends.sql.folding import SPACES, characters
+from rulelang.backends.sql.folding import NUMERAL_SIGNS, SPACES, characters
 from rulelang.backends.sql.ports import Input, Output
 from rulelang.base.decimals import LARGEST_WHOLE
 
 _TEXT = "CAST(x0 AS TEXT)"
-_AMOUNT_SIGNS = "0123456789,.' $€£¥₹₩₽₺₪"
+_DIGITS = "0123456789"
 _ISO_DATE = (
     "^[0-9]{4}-(0[1-9]|1[0-2])-[0-3][0-9]"
     "([Tt ][0-9]?[0-9]:[0-9]{2}(:[0-9]{2}([.,][0-9]+)?)? ?([Zz]|[-+][0-9]{2}(:?[0-9]{2})?)?)?$"
@@ -84,7 +84,7 @@ def _is_held(dialect: Dialect) -> exp.Expr:
     template = """LENGTH(x0) <= 15 OR x1 <> ''
         OR REPLACE(LOWER(CAST(ABS(x2) AS TEXT)), '.', '') LIKE x0 || 'e%'
         OR x0 = CASE WHEN ABS(x2) < 9.2e18 THEN x3 END"""
-    return dialect.fill(template, digits, _without(digits, "0123456789"), hole(1), exact)
+    return dialect.fill(template, digits, _without(digits, _DIGITS), hole(1), exact)
 
 
 def _without(cell: exp.Expr, ends: str) -> exp.Expr:
@@ -109,20 +109,29 @@ def read_word(port: Input, dialect: Dialect) -> exp.Expr:
     ]
     branches = [(dialect.fill("x0 = x1", cell, text(each)), text(each)) for cell, each in exact]
     branches += [(_is_one_of(key, own), _literal(each, dialect)) for each, own in words.items()]
+    is_no_value = _is_one_of(key, [*port.spellings, *port.refused])
     if port.numbered:
-        as_number = dialect.fill(dialect.to_number, key)
+        is_amount = _is_amount(key, port.currencies, dialect)
+        as_number = case((is_amount, dialect.fill(dialect.to_number, key)))
         tests = [dialect.fill("x0 = x1", as_number, number(each)) for each in port.numbered]
         branches += zip(tests, map(text, port.numbered.values()), strict=True)
+        # `run` might take `EUR 1` or `1,000` for a listed number, so it must not pass as new.
+        is_no_value = dialect.fill("x0 OR x1 AND x2 IS NULL", is_no_value, is_amount, as_number)
     if port.is_open:
         is_value = "NOT x1 AND NOT (x0 LIKE '#####%' AND REPLACE(x0, '#', '') = '')"
-        is_no_value = _is_one_of(key, [*port.spellings, *port.refused])
-        if port.numbered:
-            # `run` might take `$1` or `1,000` for a listed number, so it must not pass as new.
-            is_amount = "x0 OR x1 IS NULL AND x2 = '' AND x3 <> x4"
-            rests = _without(key, _AMOUNT_SIGNS), _without(key, "0123456789")
-            is_no_value = dialect.fill(is_amount, is_no_value, as_number, *rests, key)
         branches.append((dialect.fill(is_value, hole(0), is_no_value), hole(0)))
     return case(*branches)
+
+
+def _is_amount(key: exp.Expr, currencies: Iterable[str], dialect: Dialect) -> exp.Expr:
+    """Whether a folded text is a numeral in any style, perhaps after a sign and a currency."""
+    bare = key.copy()
+    for old, new in (dict.fromkeys(currencies, "") | {"−": "-", "e-": "e", "e+": "e"}).items():
+        bare = exp.Replace(this=bare, expression=text(old), replacement=text(new))
+    bare = _without(bare, "+- ")
+    last = dialect.fill("SUBSTR(x0, LENGTH(x0))", key)
+    template = "x0 AND x1 = '' AND NOT x2 LIKE 'e%'"
+    return dialect.fill(template, _is_one_of(last, _DIGITS), _without(bare, NUMERAL_SIGNS), bare)
 
 
 def _literal(meaning: str | bool, dialect: Dialect) -> exp.Expr:

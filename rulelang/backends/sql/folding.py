@@ -28,6 +28,7 @@ from rulelang.backends.sql.ports import Input
 _CHARACTERS = [*range(1, 0xD800), *range(0xE000, 0x20000), *range(0x2F800, 0x2FA1E)]
 """Those that folding or composing can change all lie here."""
 SPACES = "".join(each for each in map(chr, range(0x3001)) if each.isspace())
+NUMERAL_SIGNS = "0123456789e,.'’ "
 _SCRIPTS = "[ -\u058f\u1e00-\u1eff]"
 _COMMON_SIGNS = "[\xa0-\u017f…№™ẞﬀ-ﬄ]"
 
@@ -77,7 +78,8 @@ def letters_for(words: Collection[str], fold: Callable[[str], str]) -> Letters:
 def letters_of(port: Input, fold: Callable[[str], str], composes: bool) -> Letters:
     """What it takes to fold an open input's cells. `composes` is whether the engine has NFC."""
     pieces = [piece for each in port.measures if each.is_of_pieces for piece in each.written]
-    single, runs, _ = letters_for([*port.spellings, *port.refused, *pieces], fold)
+    amounts = [*port.currencies, *NUMERAL_SIGNS, *"+-−"] if port.numbered else []
+    single, runs, _ = letters_for([*port.spellings, *port.refused, *pieces, *amounts], fold)
     changes, doubtful = _changes(fold), set[str]()
     if port.meets_any_text:
         single |= {

@@ -46,6 +46,8 @@ class Input:
     meets_any_text: bool = False
     """Whether its cells are compared with more than the listed values."""
     measures: Sequence[Measure] = ()
+    currencies: Sequence[str] = ()
+    """The folded words and signs that may come before a `numbered` value."""
 
 
 @dataclass(frozen=True)

@@ -214,9 +214,17 @@ def test_the_command_writes_a_query_that_runs(tmp_path):
 
 
 def test_an_amount_does_not_pass_for_a_new_value_where_numbers_are_listed(engine):
-    rules = rulelang.loads("input x: {1, 1000, none, ...}  output y = x = 1 or x = 1000")
-    cells = ["1.0", "7", "12-34", "b7", "$", "$1", "1,000"]
+    rules = rulelang.loads("""
+        input x: {1, -1, 1000, none, ...}
+        output y: {one, less, many, other} default=other
+        if x = 1 then y := one.  if x = -1 then y := less.  if x = 1000 then y := many
+    """)
+    plain = ["1.0", "01", "7", "12-34", "b7", "e1", "$", "1.", "1_000", "1e3", "+1", "1 EUR", "usd"]
+    starts = ["", "-", "+ ", "−", "$", "-$", "$-", "EUR ", "eur", "- Chf ", "ZŁ ", "₹", "＄"]
+    numerals = ["1", "1,0", "1 000", "1’000", "1.000,0", "1,0e3", "10e-1", "10E−1", "１"]
+    cells = plain + [start + numeral for start in starts for numeral in numerals]
     engine.load({"x": "TEXT"}, [{"x": each} for each in cells])
     found = engine.run(rules)
-    assert [each is not None for each in found["error"]] == [False] * 5 + [True] * 2
-    assert list(found["y"][:5]) == [rules.run({"x": each})["y"] for each in cells[:5]]
+    assert found["error"][: len(plain)] == [None] * len(plain)
+    for cell, value, error in zip(cells, found["y"], found["error"], strict=True):
+        assert error or value == rules.run({"x": cell})["y"], cell
