@@ -11,7 +11,7 @@ from rulelang.checker.program import Query, Read
 from rulelang.errors import CaseError, RulelangError, suggestion
 from rulelang.ir.circuit import STATUSES, Circuit
 from rulelang.ir.operations import Op
-from rulelang.ir.units import Unit, toposort
+from rulelang.ir.units import LookupTable, Unit, toposort
 from rulelang.tables.writer import unused_name
 from rulelang.values import Bool, Date, Domain, Range, show
 from rulelang.values.spelling import CURRENCY, MISSING_MEASURE, TRUTHS, fold
@@ -77,6 +77,7 @@ def describe(
         _titles(circuit),
         float(len(circuit.codes)),
         fold,
+        _sheets(circuit, needed),
     )
 
 
@@ -107,6 +108,13 @@ def _value(circuit: Circuit, name: str, unit: Unit, domain: Domain) -> Output:
     codes = _codes(circuit, domain)
     choices = _choices(unit, codes.values()) if domain.is_coded else []
     return Output(name, unit, _type(domain), codes, domain.open, choices, joins, domain.places)
+
+
+def _sheets(circuit: Circuit, needed: Collection[Unit]) -> set[LookupTable]:
+    """A sheet's cells are looked up by the same positions as the numbers of its rows."""
+    finding = set(toposort(circuit.side.rows.values()))
+    lookups = (unit for unit in needed if unit.kind is Op.LOOKUP)
+    return {unit.payload for unit in lookups if unit.operands[0] in finding}
 
 
 def _compared(circuit: Circuit, needed: Collection[Unit]) -> set[str]:

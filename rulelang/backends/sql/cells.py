@@ -3,13 +3,13 @@
 Each function gives a template (see `dialects`). A value that is missing or bad is NULL.
 """
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from sqlglot import exp
 
 from rulelang.backends.sql.dialects import Dialect, case, hole, number, text
 from rulelang.backends.sql.folding import NUMERAL_SIGNS, SPACES, characters
+from rulelang.backends.sql.lookups import branches, is_among
 from rulelang.backends.sql.ports import Input, Output
 from rulelang.base.decimals import LARGEST_WHOLE
 
@@ -21,14 +21,6 @@ _ISO_DATE = (
 )
 _ISO_DATE_BY_GLOB = """x0 GLOB '[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]*' AND (LENGTH(x0) = 10
     OR SUBSTR(x0, 11) GLOB '[Tt ]*[0-9]:[0-9][0-9]*' AND NOT x0 GLOB '*[^-+0-9:., TtZz]*')"""
-
-
-def _is_among(tested: exp.Expr, values: Iterable[exp.Expr]) -> exp.Expr:
-    return exp.In(this=tested, expressions=list(values))
-
-
-def _is_one_of(tested: exp.Expr, words: Iterable[str]) -> exp.Expr:
-    return _is_among(tested, map(text, sorted(words)))
 
 
 def trimmed(port: Input, dialect: Dialect) -> exp.Expr:
@@ -59,7 +51,7 @@ def read_number(port: Input, dialect: Dialect) -> exp.Expr:
     """The number x1, which was read from the cell x0, if it is in the input's domain."""
     is_listed = port.codes and not port.is_open
     if is_listed:
-        is_allowed = _is_among(hole(1), map(number, port.codes.values()))
+        is_allowed = is_among(hole(1), port.codes.values())
     elif port.bounds:
         is_allowed = dialect.fill("x0 BETWEEN x1 AND x2", hole(1), *map(number, port.bounds))
     else:
@@ -98,29 +90,30 @@ def read_word(port: Input, dialect: Dialect) -> exp.Expr:
     For an open category, x0 is trimmed already, and x1 is x0 folded.
     """
     key = hole(1) if port.is_open else lowered(port, dialect)
-    words = defaultdict(list)
-    for word, meaning in port.spellings.items():
-        if meaning is not None:
-            words[meaning].append(word)
+    words = {word: each for word, each in port.spellings.items() if each is not None}
+    if port.type == "bool":
+        truths = case(*branches(key, {word: float(each) for word, each in words.items()}, dialect))
+        return dialect.fill("CAST(x0 AS DOUBLE)", truths)
     # Most cells are spelled as listed, and testing for that first spares them the trimming.
-    exact = [(dialect.fill("x0" if port.is_open else _TEXT, hole(0)), each) for each in port.codes]
-    exact += [
-        (trimmed(port, dialect), e) for e in port.codes if e not in words and not port.is_open
-    ]
-    branches = [(dialect.fill("x0 = x1", cell, text(each)), text(each)) for cell, each in exact]
-    branches += [(_is_one_of(key, own), _literal(each, dialect)) for each, own in words.items()]
-    is_no_value = _is_one_of(key, [*port.spellings, *port.refused])
+    listed = {each: each for each in port.codes}
+    found = branches(dialect.fill("x0" if port.is_open else _TEXT, hole(0)), listed, dialect)
+    if not port.is_open:
+        # Values that differ only in letter case have no spelling but their own.
+        spelled = set(words.values())
+        twins = {each: each for each in listed if each not in spelled}
+        found += branches(trimmed(port, dialect), twins, dialect)
+    found += branches(key, words, dialect)
+    is_no_value = is_among(key, [*port.spellings, *port.refused])
     if port.numbered:
         is_amount = _is_amount(key, port.currencies, dialect)
         as_number = case((is_amount, dialect.fill(dialect.to_number, key)))
-        tests = [dialect.fill("x0 = x1", as_number, number(each)) for each in port.numbered]
-        branches += zip(tests, map(text, port.numbered.values()), strict=True)
+        found += ((is_among(as_number, [n]), text(each)) for n, each in port.numbered.items())
         # `run` might take `EUR 1` or `1,000` for a listed number, so it must not pass as new.
         is_no_value = dialect.fill("x0 OR x1 AND x2 IS NULL", is_no_value, is_amount, as_number)
     if port.is_open:
         is_value = "NOT x1 AND NOT (x0 LIKE '#####%' AND REPLACE(x0, '#', '') = '')"
-        branches.append((dialect.fill(is_value, hole(0), is_no_value), hole(0)))
-    return case(*branches)
+        found.append((dialect.fill(is_value, hole(0), is_no_value), hole(0)))
+    return case(*found)
 
 
 def _is_amount(key: exp.Expr, currencies: Iterable[str], dialect: Dialect) -> exp.Expr:
@@ -131,13 +124,7 @@ def _is_amount(key: exp.Expr, currencies: Iterable[str], dialect: Dialect) -> ex
     bare = _without(bare, "+- ")
     last = dialect.fill("SUBSTR(x0, LENGTH(x0))", key)
     template = "x0 AND x1 = '' AND NOT x2 LIKE 'e%'"
-    return dialect.fill(template, _is_one_of(last, _DIGITS), _without(bare, NUMERAL_SIGNS), bare)
-
-
-def _literal(meaning: str | bool, dialect: Dialect) -> exp.Expr:
-    if isinstance(meaning, str):
-        return text(meaning)
-    return dialect.fill("CAST(x0 AS DOUBLE)", number(float(meaning)))
+    return dialect.fill(template, is_among(last, _DIGITS), _without(bare, NUMERAL_SIGNS), bare)
 
 
 def is_bad(port: Input, key: exp.Expr, dialect: Dialect) -> exp.Expr:
@@ -145,13 +132,14 @@ def is_bad(port: Input, key: exp.Expr, dialect: Dialect) -> exp.Expr:
     missing = (word for word, meaning in port.spellings.items() if meaning is None)
     # The CASE keeps an engine from turning every cell into text first.
     template = "CASE WHEN x1 IS NULL AND x0 IS NOT NULL THEN NOT x2 END"
-    return dialect.fill(template, hole(0), hole(1), _is_one_of(key, missing))
+    return dialect.fill(template, hole(0), hole(1), is_among(key, missing))
 
 
 def unless_listed(port: Input, dialect: Dialect) -> exp.Expr:
     """The folded text x1 of the value x0, if that is known and in no list."""
-    is_new = exp.Not(this=_is_one_of(hole(0), port.codes))
-    return case((is_new if port.codes else dialect.fill("x0 IS NOT NULL", hole(0)), hole(1)))
+    if not port.codes:
+        return dialect.fill("CASE WHEN x0 IS NOT NULL THEN x1 END", hole(0), hole(1))
+    return case((exp.Not(this=is_among(hole(0), port.codes)), hole(1)))
 
 
 def encode(port: Input, unlisted_codes: Sequence[float], dialect: Dialect) -> exp.Expr:
@@ -160,11 +148,10 @@ def encode(port: Input, unlisted_codes: Sequence[float], dialect: Dialect) -> ex
     An unlisted one gets that of the first open input with its folded text. Those texts are x1, x2,
     and so on, and its own is the last.
     """
-    tests = [dialect.fill("x0 = x1", hole(0), text(each)) for each in port.codes]
-    own = hole(len(unlisted_codes))
-    tests += [dialect.fill("x0 = x1", own, hole(i + 1)) for i in range(len(unlisted_codes))]
-    codes = map(number, [*port.codes.values(), *unlisted_codes])
-    return dialect.fill("CAST(x0 AS DOUBLE)", case(*zip(tests, codes, strict=True)))
+    found, own = branches(hole(0), port.codes, dialect), hole(len(unlisted_codes))
+    for position, code in enumerate(unlisted_codes, 1):
+        found.append((dialect.fill("x0 = x1", own, hole(position)), number(code)))
+    return dialect.fill("CAST(x0 AS DOUBLE)", case(*found))
 
 
 def decode(port: Output, unlisted_codes: Sequence[float], dialect: Dialect) -> exp.Expr:
@@ -172,7 +159,6 @@ def decode(port: Output, unlisted_codes: Sequence[float], dialect: Dialect) -> e
     if port.type != "text":
         plain = {"bool": "x0 = 1", "number": "CAST(x0 AS DOUBLE)", "date": dialect.day_to_date}
         return dialect.fill(plain[port.type], hole(0))
-    codes = [*port.codes.values(), *unlisted_codes]
-    texts = [*map(text, port.codes), *(hole(i + 1) for i in range(len(unlisted_codes)))]
-    tests = (dialect.fill("x0 = x1", hole(0), number(code)) for code in codes)
-    return case(*zip(tests, texts, strict=True)) if codes else dialect.fill("CAST(NULL AS TEXT)")
+    found = branches(hole(0), {code: each for each, code in port.codes.items()}, dialect)
+    found += ((is_among(hole(0), [code]), hole(i)) for i, code in enumerate(unlisted_codes, 1))
+    return case(*found) if found else dialect.fill("CAST(NULL AS TEXT)")

@@ -78,6 +78,9 @@ class Dialect:
     """
     unquotable: str = "\0"
     """A pattern for text that no quotes make safe."""
+    has_containers: bool = False
+    """Whether a long table is one constant in PostgreSQL's arrays or JSON. As a `CASE` it would
+    take that engine minutes to compile."""
 
     def fill(self, template: str, *parts: exp.Expr) -> exp.Expr:
         """The template with the `parts` in its holes."""
@@ -124,6 +127,7 @@ DIALECTS = {
             table_columns="lateral",
             traps=True,
             step_fence="OFFSET 0",
+            has_containers=True,
         ),
         Dialect(
             "sqlite",

@@ -62,12 +62,10 @@ def letters_for(words: Collection[str], fold: Callable[[str], str]) -> Letters:
         if len(parts := _parts(letter)) == 2:
             joined[parts] = letter
             alphabet += (each for each in parts if each not in alphabet)
-    changes, known = _changes(fold), {"", *alphabet}
+    changes, known, listed = _changes(fold), {"", *alphabet}, "\n".join(words)
     # Some engines lower İ to a plain i, which it is not.
     runs = {
-        old: new
-        for old, new in changes.items()
-        if len(new) > 1 and (old == "İ" or any(new in word for word in words))
+        old: new for old, new in changes.items() if len(new) > 1 and (old == "İ" or new in listed)
     }
     by_depth = sorted(joined.items(), key=lambda each: len(unicodedata.normalize("NFD", each[1])))
     return Letters(

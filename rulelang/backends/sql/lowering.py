@@ -1,19 +1,18 @@
 """Builds one graph from a table's cells to the result columns, of units that SQL can say.
 
-A short loop is unrolled, and a lookup becomes a `CASE`. A category stays text while it is only
-tested against its values, so that the query says `"job" = 'civil'`, and is otherwise turned into
-its code. An unlisted value gets a code for the first open input that holds it in that row.
+A short loop is unrolled, and a lookup becomes a tree of `CASE`s. A category stays text while it is
+only tested against its values, so that the query says `"job" = 'civil'`, and is otherwise turned
+into its code. An unlisted value gets a code for the first open input that holds it in that row.
 """
 
 from collections.abc import Mapping, Sequence
-from functools import partial
-from itertools import pairwise
 
 from sqlglot import exp
 
 from rulelang.backends.sql import cells, folding, texts
-from rulelang.backends.sql.dialects import Dialect, case, hole, joined, number, text
+from rulelang.backends.sql.dialects import Dialect, case, hole, joined, text
 from rulelang.backends.sql.expressions import TEMPLATE
+from rulelang.backends.sql.lookups import branches, stepped
 from rulelang.backends.sql.negations import Negations
 from rulelang.backends.sql.ports import Input, Output, Ports
 from rulelang.ir.operations import Op
@@ -25,6 +24,7 @@ from rulelang.passes.simplify import simplify
 MOST_ROUNDS = 11
 """Enough for a cycle of ten bools. Each round is a copy, so the query grows as their square."""
 LONGEST_TABLE = 256
+"""A sheet's tables may be longer. Curved sets would need dozens of tables, of thousands each."""
 _MOST_TERMS = 50  # Engines nest a long run of terms, and limit the nesting.
 
 
@@ -42,6 +42,9 @@ class Lowering:
         """The text of each open input, by the code that it has where it is in no list."""
         self._keys: list[Unit] = []
         """Those texts folded, where they are in no list."""
+        self._ranks: dict[Unit, tuple[Unit, Sequence[float]]] = {}
+        """For each rank, the number and the edges that it is ranked among."""
+        self._sheets = ports.sheets
         self._first_unlisted_code, self._fold = ports.first_unlisted_code, ports.fold
         negation = dialect.fill("NOT x0", hole(0))
         self._negations = Negations(lambda bit: self._sql(negation, bit, sort="bit"))
@@ -136,10 +139,11 @@ class Lowering:
         others |= {
             e for w, e in port.spellings.items() if isinstance(e, str) and w != self._fold(e)
         }
-        is_listed = partial(self._dialect.fill, "x0 = x1", hole(0))
-        branches = [(is_listed(text(each)), text(self._fold(each))) for each in sorted(others)]
+        listed = branches(
+            hole(0), {each: self._fold(each) for each in sorted(others)}, self._dialect
+        )
         is_known = self._dialect.fill("x0 IS NOT NULL", hole(0))
-        folded = self._sql(case(*branches, (is_known, hole(1))), value, key)
+        folded = self._sql(case(*listed, (is_known, hole(1))), value, key)
         for each in port.measures:
             template = texts.measured(each, port.name, self._dialect)
             title = " ".join([port.name, each.function, *each.written[:1]])
@@ -152,8 +156,8 @@ class Lowering:
         self, errors: Sequence[tuple[Unit, str]], title: str, before: Unit | None = None
     ) -> Unit:
         """The text of the first error whose bit is set, unless `before` has one."""
-        branches = [(hole(i), text(complaint)) for i, (_, complaint) in enumerate(errors)]
-        template = case(*branches) if errors else self._dialect.fill("CAST(NULL AS TEXT)")
+        messages = [(hole(i), text(complaint)) for i, (_, complaint) in enumerate(errors)]
+        template = case(*messages) if errors else self._dialect.fill("CAST(NULL AS TEXT)")
         error = self._sql(template, *(bit for bit, _ in errors))
         if before:
             either = self._dialect.fill("COALESCE(x0, x1)", hole(0), hole(1))
@@ -165,8 +169,8 @@ class Lowering:
         dialect = self._dialect
         title, labels = f"result {port.name}", {code: each for each, code in port.codes.items()}
         if port.choices:
-            branches = [(hole(i), text(labels[c])) for i, (_, c) in enumerate(port.choices, 1)]
-            chosen = case((dialect.fill("x0 IS NOT NULL", hole(0)), exp.Null()), *branches)
+            choices = [(hole(i), text(labels[c])) for i, (_, c) in enumerate(port.choices, 1)]
+            chosen = case((dialect.fill("x0 IS NOT NULL", hole(0)), exp.Null()), *choices)
             return self._step(title, chosen, error, *(new[bit] for bit, _ in port.choices))
         unless = dialect.fill("CASE WHEN x0 IS NULL THEN x1 END", hole(0), hole(1))
         return self._step(title, unless, error, self._cell(port, new))
@@ -224,8 +228,17 @@ class Lowering:
                     return equal
         if unit.kind is Op.AND and tuple(operands) in self._shorter:
             return self._shorter[tuple(operands)]
-        if unit.kind is Op.LOOKUP and len(unit.payload.values) <= LONGEST_TABLE:
-            return self._lookup(operands[0], unit.payload.values.tolist())
+        if unit.kind is Op.RANK:
+            edges = unit.payload.values.tolist()
+            rank = self._sql(stepped(edges, range(len(edges) + 1), self._dialect), operands[0])
+            self._ranks[rank] = operands[0], edges
+            return rank
+        if unit.kind is Op.LOOKUP and (
+            len(values := unit.payload.values) <= LONGEST_TABLE or unit.payload in self._sheets
+        ):
+            # A lookup by rank is a step function of the number that was ranked.
+            x, edges = self._ranks.get(operands[0], (operands[0], range(1, len(values))))
+            return self._sql(stepped(edges, values.tolist(), self._dialect), x)
         if unit.kind is Op.DECIMAL:
             number, size = decimal_subgraph().leaves
             return self._copy(decimal_subgraph().roots, {number: operands[0], size: operands[1]})[0]
@@ -235,19 +248,3 @@ class Lowering:
         if unit.kind in (Op.AND, Op.OR):
             return self._negations.join(unit.kind, operands)
         return rebuilt(graph, unit, operands)
-
-    def _lookup(self, index: Unit, values: list[float]) -> Unit:
-        """A lookup as a step function of its position, or of the number that was ranked for it."""
-        is_ranked = index.kind is Op.RANK
-        edges = index.payload.values.tolist() if is_ranked else range(1, len(values))
-        fill = self._dialect.fill
-        literals = [number(each) if each == each else exp.Null() for each in values]
-        branches = [
-            (fill("x0 < x1", hole(0), number(edge)), value)
-            for edge, (value, following) in zip(edges, pairwise(literals), strict=True)
-            if value != following
-        ]
-        steps = case(*branches, default=literals[-1]) if branches else literals[0]
-        return self._sql(
-            fill("CAST(x0 AS DOUBLE)", steps), index.operands[0] if is_ranked else index
-        )

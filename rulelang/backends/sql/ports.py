@@ -1,10 +1,10 @@
 """What the SQL back end is told of a rule base, beside its graph of units."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
 
-from rulelang.ir.units import Unit
+from rulelang.ir.units import LookupTable, Unit
 
 Type: TypeAlias = Literal["number", "bool", "text", "date"]
 
@@ -87,3 +87,5 @@ class Ports:
     first_unlisted_code: float
     fold: Callable[[str], str]
     """The form in which texts are compared."""
+    sheets: Container[LookupTable]
+    """The tables in which the rows of table files are looked up."""

@@ -376,3 +376,30 @@ def test_two_texts_are_compared_as_run_compares_them_or_not_at_all(engine):
     check_cells(engine, rules, {"a": "TEXT", "b": DOUBLE}, [{"a": "502", "b": 502.0}])
     engine.load({"a": "TEXT", "b": "TEXT"}, [{"a": "㍿", "b": "株式会社"}])
     assert "'a' has a character" in engine.run(rules)["error"][0]
+
+
+def test_sheets_are_looked_up_by_text_number_and_date(engine, tmp_path):
+    count, draw, start = 130, random.Random(1), date(2024, 2, 27)
+    zips = [f"{501 + i:05}" for i in range(count)]
+    weights = [round(19.99 + 0.35 * i, 2) for i in range(count)]
+    fees = {(z, p): draw.randint(-500, 9999) / 100 for z in zips for p in ("plain", "oil & gas")}
+    days = [start + timedelta(i % 20) for i in range(count)]
+    (tmp_path / "fees.csv").write_text(
+        "zip,plan,fee\n" + "".join(f"{z},{p},{fee}\n" for (z, p), fee in fees.items())
+    )
+    (tmp_path / "zones.csv").write_text(
+        "kg,day,zone\n" + "".join(f"{kg},{days[i]},z{i % 17}\n" for i, kg in enumerate(weights))
+    )
+    (tmp_path / "a.rules").write_text("""
+        input zip: text  input plan: {plain, "oil & gas"}  input kg: number  input day: date
+        output fee: number places=2  output zone: text
+        table fees: "./fees.csv" if zip, plan then fee
+        table zones: "./zones.csv" if kg, day then zone
+    """)
+    rows = [0, 1, count - 1, *(draw.randrange(count) for _ in range(30))]
+    cases = [{"zip": zips[i], "plan": "oil & gas", "kg": weights[i], "day": days[i]} for i in rows]
+    odd = [("zip", "501"), ("kg", -1), ("kg", 20), ("kg", 1e9), ("day", start + timedelta(5))]
+    cases += [cases[0] | {name: x} for name, x in [*odd, *dict.fromkeys(cases[0]).items()]]
+    got = check_agreement(engine, rulelang.load(tmp_path / "a.rules"), cases)
+    assert got["fee"][: len(rows)] == [fees[zips[i], "oil & gas"] for i in rows]
+    assert got["zone"][: len(rows)] == [f"z{i % 17}" for i in rows]

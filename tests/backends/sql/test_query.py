@@ -10,7 +10,7 @@ import sqlglot
 from sqlglot import exp
 
 import rulelang
-from rulelang.backends.sql import chains, dialects, schedule
+from rulelang.backends.sql import chains, dialects, lookups, schedule
 from rulelang.backends.sql.dialects import DIALECTS
 
 from support.cases import ROOT
@@ -192,7 +192,7 @@ def test_other_refusals(text, arguments, words):
         rulelang.loads(text).to_sql(*arguments)
 
 
-@pytest.mark.parametrize("module", [chains, dialects, schedule])
+@pytest.mark.parametrize("module", [chains, dialects, lookups, schedule])
 def test_the_worked_examples(module):
     failed, attempted = doctest.testmod(module)
     assert attempted and not failed
