@@ -11,7 +11,7 @@ from rulelang.base.files import read_text
 from rulelang.errors import Diagnostic, RuleError, RulelangError, Source
 from rulelang.importers import dmn, fuzzy
 from rulelang.importers.dmn.model import stated_encoding
-from rulelang.importers.fuzzy.system import UNSUPPORTED
+from rulelang.importers.messages import UNSUPPORTED
 from rulelang.rulebase import RuleBase, loads
 
 

@@ -14,7 +14,7 @@ from rulelang.importers.dmn.decisions import Converter, in_order, required
 from rulelang.importers.dmn.draft import Draft, Facts
 from rulelang.importers.dmn.model import Element, Model
 from rulelang.importers.dmn.values import Refusal
-from rulelang.importers.fuzzy.system import refusal
+from rulelang.importers.messages import refusal
 from rulelang.rulebase import RuleBase, loads
 from rulelang.syntax.parser import parse
 from rulelang.syntax.printer import print_file
@@ -39,14 +39,11 @@ def to_rules(
     needed = draft.needed(name for name, each in draft.variables.items() if each.role != "var")
     for variable in draft.variables.values():
         if variable.note and variable.name in needed:
-            draft.origin = variable.origin
-            draft.note(variable.note)
-    notes = tuple(sorted(dict.fromkeys(draft.notes), key=lambda note: note.span.start))
-    opening = [f"{model.root['name'] or 'A model'}, converted from {PurePath(source.name).name}"]
-    opening.append(model.root.text("description"))
-    opening += (f"Note, on line {note.line} of the original: {note.message}." for note in notes)
-    lines = [(line, model.root) for line in layout.comments(opening)]
-    return *_loaded([*lines, *layout.lines(draft, needed)]), notes
+            draft.notes.add(variable.origin.span, variable.note)
+    title = f"{model.root['name'] or 'A model'}, converted from {PurePath(source.name).name}"
+    opening = layout.comments([title, model.root.text("description"), *draft.notes.sentences()])
+    lines = [*((line, model.root) for line in opening), *layout.lines(draft, needed)]
+    return *_loaded(lines), draft.notes.in_order()
 
 
 def _loaded(lines: list[tuple[str, Element]]) -> tuple[str, RuleBase]:

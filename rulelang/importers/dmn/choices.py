@@ -9,6 +9,7 @@ from rulelang.importers.dmn import values as v
 from rulelang.importers.dmn.draft import Draft, Row, Rules, domain_of, listed
 from rulelang.importers.dmn.inputs import alike
 from rulelang.importers.dmn.values import NULL, TRUE, Items, Refusal, Scalar, Value
+from rulelang.importers.trees import walk
 from rulelang.syntax import tree
 from rulelang.syntax.printer import print_expression
 from rulelang.syntax.tree import Expression
@@ -147,7 +148,7 @@ def _points(subject: Scalar, tests: Iterable[Expression]) -> list[Any]:
     others = [None] * (subject.known != TRUE)
     if subject.values is not None or subject.kind in (v.BOOL, v.TEXT):
         return [*(subject.values or ([True, False] if subject.kind == v.BOOL else [None])), *others]
-    written = (each.value for each in v.walk(*tests) if isinstance(each, tree.Literal))
+    written = (each.value for each in walk(*tests) if isinstance(each, tree.Literal))
     low, high = subject.bounds or (-1e308, 1e308)
     ends = sorted({low, high, *(_plain(x) for x in written if isinstance(x, float | date))})
     points = (*ends, *(a / 2 + b / 2 for a, b in pairwise(ends)))

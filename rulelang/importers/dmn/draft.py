@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import NamedTuple
 
-from rulelang.errors import Diagnostic, Source, Span
+from rulelang.errors import Source, Span
 from rulelang.importers.dmn.model import Element
 from rulelang.importers.dmn.values import (
     BOOL,
@@ -19,6 +19,7 @@ from rulelang.importers.dmn.values import (
     literal,
     names_in,
 )
+from rulelang.importers.messages import Notes
 from rulelang.syntax import tree
 from rulelang.syntax.printer import print_expression
 from rulelang.syntax.tree import Expression
@@ -94,7 +95,7 @@ class Draft:
         self.facts = facts
         self.variables: dict[str, Variable] = {}
         self.rules: list[Rules] = []
-        self.notes: list[Diagnostic] = []
+        self.notes = Notes()
         self.reserved = set(facts.inputs)
         self.origin = origin
         """What is being converted."""
@@ -103,8 +104,7 @@ class Draft:
         self._spellings: dict[str, dict[str, str]] = {}
 
     def note(self, message: str) -> None:
-        hint = "check that this suits your cases"
-        self.notes.append(Diagnostic("warning", "conversion", message, hint, self.origin.span))
+        self.notes.add(self.origin.span, message)
 
     def reserve(self, name: str = "") -> str:
         """A name that nothing else has, as near to this one as can be."""

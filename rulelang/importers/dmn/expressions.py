@@ -22,6 +22,7 @@ from rulelang.importers.dmn.functions import BUILT_IN, field_of, indexed, tempor
 from rulelang.importers.dmn.inputs import KINDS, LIST, alike, items, scalar, typed
 from rulelang.importers.dmn.model import ANY, INTEGER, Element, Model, Type, blaming
 from rulelang.importers.dmn.values import NULL, TRUE, Items, Refusal, Scalar, Untyped, Value
+from rulelang.importers.trees import walk
 from rulelang.syntax import tree
 from rulelang.syntax.words import unquote
 from rulelang.values.spelling import loses_digits
@@ -154,7 +155,7 @@ class Evaluator:
             return self.boxed(node, scope, name)
         result = typed(self.draft, self._value(node, scope, name))
         parts = (result.node, result.known, result.holds) if isinstance(result, Scalar) else ()
-        size = sum(1 for _ in islice(v.walk(*parts), 3 * MOST_TERMS))
+        size = sum(1 for _ in islice(walk(*parts), 3 * MOST_TERMS))
         if size == 3 * MOST_TERMS:
             raise Refusal(f"written out, it has more than {MOST_TERMS:,} terms")
         self.step(len(result.parts) + 1 if isinstance(result, Items) else 1 + size // 10)

@@ -5,14 +5,15 @@ Pre-bureau risk in ]1..5[        is parsed as        `Pre-bureau risk` in (1..5)
 
 import re
 from collections.abc import Iterable
-from functools import cache, lru_cache
+from functools import lru_cache
+from itertools import islice
 from typing import Any
 
-from lark import Lark, Tree, UnexpectedInput
+from lark import Tree, UnexpectedInput
 
 from rulelang.base import limits
-from rulelang.base.files import shipped
 from rulelang.importers.dmn.values import Refusal
+from rulelang.importers.trees import levels, parser_for
 
 LONGEST = 100_000
 _BUILT_IN = ("years and months duration", "date and time", "get or else")
@@ -62,15 +63,13 @@ def _parsed(text: str, names: frozenset[str], fields: frozenset[str]) -> Tree[An
         pieces.append(written)
         at = end
     try:
-        parsed = _lark().parse("".join(pieces))
+        parsed = parser_for("feel").parse("".join(pieces))
     except UnexpectedInput as error:
         met = getattr(error, "char", None) or str(getattr(error, "token", ""))[:30].strip("`")
         raise Refusal(f"'{met}' cannot be read here" if met else "it ends too soon") from None
-    level = [parsed]
-    for _ in range(limits.NESTING):
-        if not (level := [c for each in level for c in each.children if isinstance(c, Tree)]):
-            return parsed
-    raise Refusal(f"it nests more than {limits.NESTING} levels deep")
+    if any(islice(levels(parsed), limits.NESTING, None)):
+        raise Refusal(f"it nests more than {limits.NESTING} levels deep")
+    return parsed
 
 
 def name_of(node: Tree[Any] | str) -> str:
@@ -78,9 +77,3 @@ def name_of(node: Tree[Any] | str) -> str:
     if isinstance(node, Tree):
         return " ".join(str(each).strip("`") for each in node.children)
     return node[1:-1] if hasattr(node, "type") else node
-
-
-@cache
-def _lark() -> Lark:
-    grammar = shipped("grammars").joinpath("feel.lark").read_text("utf-8")
-    return Lark(grammar, parser="lalr", lexer="basic", start="tests", maybe_placeholders=False)

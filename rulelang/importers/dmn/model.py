@@ -17,7 +17,7 @@ from rulelang.base import limits
 from rulelang.base.files import failing_as, open_to_read, read_text
 from rulelang.errors import FileError, Source, Span, listing
 from rulelang.importers.dmn.values import BOOL, DATE, NUMBER, TEXT, Refusal
-from rulelang.importers.fuzzy.system import broken
+from rulelang.importers.messages import broken
 
 ANY, INTEGER = "any", "integer"
 _KINDS = {"string": TEXT, "boolean": BOOL, "date": DATE, "integer": INTEGER, "long": INTEGER}

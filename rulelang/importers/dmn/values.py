@@ -9,7 +9,7 @@ condition is false the expression is undecided, so in Kleene's logic the two tog
     ... as the test of a row      income != 0 and debt / income < 0.4
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import reduce
@@ -17,6 +17,7 @@ from operator import eq, ge, gt, le, lt, ne
 from typing import Any, NamedTuple, TypeAlias
 
 from rulelang.errors import Span
+from rulelang.importers.trees import walk
 from rulelang.syntax import tree
 from rulelang.syntax.tree import Expression
 
@@ -212,13 +213,6 @@ def applied(function: str, kind: str, *arguments: Scalar, needs: Expression = TR
 def total(nodes: Iterable[Expression]) -> Expression:
     first, *later = [*nodes] or [tree.Literal(0.0)]
     return reduce(lambda left, right: infix(left, "+", right), later, first)
-
-
-def walk(*nodes: Expression) -> Iterator[Expression]:
-    waiting = list(nodes)
-    while waiting:
-        yield (node := waiting.pop())
-        waiting += tree.children(node)
 
 
 def names_in(*nodes: Expression) -> set[str]:

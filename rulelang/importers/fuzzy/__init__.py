@@ -12,15 +12,8 @@ from rulelang.errors import RulelangError, Source, Span, listing
 from rulelang.importers.fuzzy import fcl, fis, fll
 from rulelang.importers.fuzzy.comments import Draft, draft
 from rulelang.importers.fuzzy.rules import translate
-from rulelang.importers.fuzzy.system import (
-    FUZZYLITE,
-    IEC,
-    JFUZZYLOGIC,
-    MATLAB,
-    OCTAVE,
-    Notes,
-    broken,
-)
+from rulelang.importers.fuzzy.system import FUZZYLITE, IEC, JFUZZYLOGIC, MATLAB, OCTAVE
+from rulelang.importers.messages import Notes, broken
 
 DIALECTS = {
     "fll": (FUZZYLITE,),

@@ -9,7 +9,8 @@ from textwrap import wrap
 from typing import NamedTuple
 
 from rulelang.errors import NOWHERE, Diagnostic, Span, printable
-from rulelang.importers.fuzzy.system import Notes, System, Word
+from rulelang.importers.fuzzy.system import System, Word
+from rulelang.importers.messages import Notes
 from rulelang.syntax import tree
 from rulelang.syntax.printer import WIDTH, print_file
 
@@ -35,14 +36,11 @@ class _Piece(NamedTuple):
 
 
 def draft(system: System, passages: Sequence[Passage], notes: Notes) -> Draft:
-    stated = tuple(sorted(dict.fromkeys(notes), key=lambda note: note.span.start))
     file = PurePath(system.span.source.name).name
     title = f"{system.name}, converted from {file}" if system.name else f"Converted from {file}"
     opening = [each.text for each in system.comments if each.span.end <= system.span.start]
-    pieces = [_Piece(line, None) for line in _remarks([title, system.description, *opening])]
-    for note in stated:
-        said = f"Note, on line {note.line} of the original: {printable(note.message)}."
-        pieces += (_Piece(line, None) for line in _remarks(wrap(said, WIDTH - 2)))
+    said = [line for each in notes.sentences() for line in wrap(printable(each), WIDTH - 2)]
+    pieces = [_Piece(line, None) for line in _remarks([title, system.description, *opening, *said])]
     pieces += (piece for passage in passages for piece in _pieces(passage))
     lines: list[str] = []
     origins = []
@@ -50,7 +48,7 @@ def draft(system: System, passages: Sequence[Passage], notes: Notes) -> Draft:
         if text or lines[-1]:
             lines += text.split("\n")
             origins += [origin or system.span] * (text.count("\n") + 1)
-    return Draft("\n".join(lines).rstrip() + "\n", origins, stated)
+    return Draft("\n".join(lines).rstrip() + "\n", origins, notes.in_order())
 
 
 def _remarks(texts: Iterable[str], indent: str = "") -> list[str]:

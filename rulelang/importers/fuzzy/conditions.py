@@ -11,18 +11,12 @@ from functools import reduce
 from rulelang.errors import Span
 from rulelang.fuzzy.operators import CHOICES
 from rulelang.importers.fuzzy.comments import Passage
-from rulelang.importers.fuzzy.declarations import Declared, Firing, Names, options_of
-from rulelang.importers.fuzzy.formulas import call, infix, nodes_of
-from rulelang.importers.fuzzy.system import (
-    IEC,
-    Condition,
-    Hedge,
-    Notes,
-    Proposition,
-    System,
-    refusal,
-)
+from rulelang.importers.fuzzy.declarations import Declared, Firing, options_of
+from rulelang.importers.fuzzy.formulas import call, infix
+from rulelang.importers.fuzzy.system import IEC, Condition, Hedge, Names, Proposition, System
 from rulelang.importers.fuzzy.terms import Set
+from rulelang.importers.messages import Notes, refusal
+from rulelang.importers.trees import walk
 from rulelang.syntax import tree
 from rulelang.syntax.tree import Expression
 
@@ -51,7 +45,7 @@ class Writer:
     ) -> None:
         condition, weight = firing
         # With no graded test and no weight, a rule would be a crisp one.
-        graded = any(isinstance(n, tree.Infix) and "is" in n.operators for n in nodes_of(condition))
+        graded = any(isinstance(n, tree.Infix) and "is" in n.operators for n in walk(condition))
         options = options_of({"weight": weight} if weight != 1 or not graded else {})
         name = label and tree.Name(self._labels.new(f"r{label}" if label[0].isdigit() else label))
         branch = tree.Branch(condition, tuple(conclusions), options)

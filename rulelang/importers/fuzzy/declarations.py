@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from rulelang.errors import Span, listing, suggestion
@@ -16,34 +16,18 @@ from rulelang.importers.fuzzy.system import (
     IEC,
     MATLAB,
     Block,
-    Notes,
+    Names,
     System,
     Term,
     Variable,
-    broken,
-    refusal,
 )
+from rulelang.importers.messages import Notes, broken, refusal
 from rulelang.syntax import tree
 from rulelang.syntax.words import HEDGES, is_plain
 from rulelang.values.spelling import number_text
 
 _CLASHING = {*HEDGES, "expect", "input", "var", "output", "type", "let", "rule"}
 """Names that could be read as something else, in or after a hedge."""
-
-
-class Names:
-    """Hands out names that nothing else has."""
-
-    def __init__(self, taken: Iterable[str] = ()) -> None:
-        self._uses = dict.fromkeys(taken, 1)
-
-    def new(self, wanted: str) -> str:
-        name = wanted
-        while name in self._uses:
-            self._uses[wanted] += 1
-            name = f"{wanted}_{self._uses[wanted]}"
-        self._uses[name] = 1
-        return name
 
 
 def options_of(chosen: Mapping[str, str | float]) -> tuple[tree.Assignment, ...]:

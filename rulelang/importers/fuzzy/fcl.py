@@ -1,6 +1,5 @@
 """Reads the Fuzzy Control Language: the standard with jFuzzyLogic's additions, and fuzzylite's."""
 
-import math
 import re
 from collections import defaultdict
 from collections.abc import Collection
@@ -16,6 +15,7 @@ from rulelang.importers.fuzzy.parsing import (
     DEEPEST,
     Text,
     bounds,
+    default,
     extent,
     is_number,
     number,
@@ -29,16 +29,15 @@ from rulelang.importers.fuzzy.system import (
     Block,
     Condition,
     Connective,
-    Notes,
     Proposition,
     Rule,
     System,
     Term,
     Variable,
     Word,
-    broken,
 )
 from rulelang.importers.fuzzy.terms import KINDS
+from rulelang.importers.messages import Notes, broken
 
 # jFuzzyLogic's shapes: fuzzylite's name, and which number stands in each of its places.
 _SHAPES = {
@@ -134,6 +133,9 @@ class _BlockReader:
         if self._standard:
             self._assume_accumulation()
 
+    def _variable(self, name: str, span: Span) -> Variable:
+        return self.system.variable(_spelt(name, self.system.variables), span)
+
     def _variables(self, section: Word, *entries: Any) -> None:
         role = _ROLES[section.text.upper()]
         declared: list[Variable] = []
@@ -150,7 +152,7 @@ class _BlockReader:
                 self._notes.add(initial.span, message, "DEFAULT gives the value if no rule fires")
             elif initial:
                 for variable in declared:
-                    variable.default = _default(initial)
+                    variable.default = default(initial)
 
     def _range(self, entry: Any, variables: list[Variable]) -> None:
         key, *ends = entry.children
@@ -160,7 +162,7 @@ class _BlockReader:
             variable.range = bounds([*map(number, ends)], ends[0].span.to(ends[1].span))
 
     def _terms(self, section: Word, name: Word, *entries: Any) -> None:
-        variable = self.system.variable(_spelt(name.text, self.system.variables), name.span)
+        variable = self._variable(*name)
         concluded = section.text.upper() == "DEFUZZIFY"
         if concluded and variable.role == "input":
             raise broken(name.span, f"'{name.text}' is an input", "FUZZIFY gives an input's terms")
@@ -186,7 +188,7 @@ class _BlockReader:
             elif (name, word) in (("DEFAULT", "NC"), ("LOCK", "PREVIOUS"), ("LOCK", "VALID")):
                 variable.keeps_previous = value.span
             elif name == "DEFAULT":
-                variable.default = _default(value)
+                variable.default = default(value)
             elif word == "RANGE":
                 variable.clamped = True
             else:
@@ -255,14 +257,16 @@ class _BlockReader:
         """The standard requires ACCU; jFuzzyLogic does without."""
         method = "SUM" if self._dialect == JFUZZYLOGIC else "MAX"
         for block in self.system.blocks:
-            for conclusion in (each for rule in block.rules for each in rule.conclusions):
-                variable = self.system.variable(conclusion.variable, conclusion.span)
+            for variable in self._concluded(block):
                 if not variable.aggregation:
                     variable.aggregation = Word(method, block.span)
                     message = f"'{variable.name}' has no ACCU, so {method} is used"
-                    self._notes.add(
-                        block.span, message, "jFuzzyLogic sums; write ACCU : MAX or SUM"
-                    )
+                    hint = "jFuzzyLogic sums; write ACCU : MAX or SUM"
+                    self._notes.add(block.span, message, hint)
+
+    def _concluded(self, block: Block) -> list[Variable]:
+        conclusions = (each for rule in block.rules for each in rule.conclusions)
+        return [self.system.variables[each.variable] for each in conclusions]
 
     def _pair(self, operators: dict[str, Word]) -> None:
         """Given just one of AND and OR, the other is its De Morgan dual."""
@@ -277,8 +281,7 @@ class _BlockReader:
                     self._notes.add(span, message, "jFuzzyLogic takes the later one and its dual")
 
     def _accumulate(self, block: Block, method: Word) -> None:
-        for conclusion in (each for rule in block.rules for each in rule.conclusions):
-            variable = self.system.variable(conclusion.variable, conclusion.span)
+        for variable in self._concluded(block):
             first = variable.aggregation = variable.aggregation or method
             if first.text.upper() != method.text.upper():
                 message = (
@@ -303,7 +306,7 @@ class _BlockReader:
 
     def _degree(self, name: Word) -> Proposition:
         """A conclusion with no term gives its variable the strength itself."""
-        variable = self.system.variable(_spelt(name.text, self.system.variables), name.span)
+        variable = self._variable(*name)
         if not variable.terms:
             variable.add(Term("degree", name.span, "Singleton", (1.0,)), self._notes)
             variable.defuzzifier, variable.default = Word("weighted_sum", name.span), 0.0
@@ -312,8 +315,8 @@ class _BlockReader:
         return Proposition(variable.name, (), "degree", name.span)
 
     def _proposition(self, node: Any) -> Proposition:
-        found, variables = proposition(node), self.system.variables
-        variable = self.system.variable(_spelt(found.variable, variables), found.span)
+        found = proposition(node)
+        variable = self._variable(found.variable, found.span)
         term = _spelt(found.term or "", variable.terms)
         return Proposition(variable.name, found.hedges, term, found.span)
 
@@ -376,7 +379,3 @@ def _key(key: Word, keys: tuple[str, ...], values: Any) -> str:
 
 def _value(word: Word) -> float | str:
     return number(word) if is_number(word.text) else word.text
-
-
-def _default(word: Word) -> float | None:
-    return None if math.isnan(number(word)) else number(word)

@@ -1,13 +1,12 @@
 """Reads the FIS files of MATLAB and Octave, and those that fuzzylite exports."""
 
-import math
 import re
 from typing import Any
 
 from rulelang.errors import Source, Span, counted, listing, suggestion
 from rulelang.importers.fuzzy.fis_outputs import settle_methods
 from rulelang.importers.fuzzy.formulas import read_constant, read_formula
-from rulelang.importers.fuzzy.parsing import Text, bounds, is_number, number, truth
+from rulelang.importers.fuzzy.parsing import Text, bounds, default, is_number, number, truth
 from rulelang.importers.fuzzy.system import (
     FUZZYLITE,
     MATLAB,
@@ -15,17 +14,16 @@ from rulelang.importers.fuzzy.system import (
     Block,
     Connective,
     Hedge,
-    Notes,
+    Names,
     Proposition,
     Rule,
     System,
     Term,
     Variable,
     Word,
-    broken,
-    refusal,
 )
 from rulelang.importers.fuzzy.terms import tidy
+from rulelang.importers.messages import Notes, broken, refusal
 
 # Each shape's name in fuzzylite, and which of the file's numbers stands in each of its places.
 _MATLAB_SHAPES: dict[str, tuple[str, tuple[int, ...] | None]] = {
@@ -190,11 +188,7 @@ def _numbers(text: Text, span: Span) -> list[float]:
 
 def _unique(name: Word, fallback: str, taken: dict[str, Any], notes: Notes) -> str:
     """Rules go by position here, so names may be empty or repeat."""
-    unique = base = name.text.strip() or fallback
-    count = 1
-    while unique in taken:
-        count += 1
-        unique = f"{base}_{count}"
+    unique = Names(taken).new(name.text.strip() or fallback)
     if unique != name.text.strip():
         fault = f"the name '{name.text}' is taken" if name.text.strip() else "this has no name"
         notes.add(name.span, f"{fault}, so it is called '{unique}'", "rename it if you like")
@@ -209,7 +203,7 @@ def _variable(text: Text, section: _Section, system: System, title: str, notes: 
     if role == "output" and system.dialect == MATLAB:
         variable.default = tidy((low + high) / 2)
     if word := section.take("Default"):
-        variable.default = None if math.isnan(number(word)) else number(word)
+        variable.default = default(word)
     if word := section.take("Enabled"):
         variable.enabled = truth(word)
     if word := section.take("LockRange"):

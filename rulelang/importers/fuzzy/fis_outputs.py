@@ -6,16 +6,14 @@ from rulelang.importers.fuzzy.system import (
     OCTAVE,
     Block,
     Hedge,
-    Notes,
     Proposition,
     System,
     Term,
     Variable,
     Word,
-    broken,
-    refusal,
 )
 from rulelang.importers.fuzzy.terms import CRISP
+from rulelang.importers.messages import Notes, broken, refusal
 
 _ROOTS: dict[Hedge, Hedge] = {"very": "somewhat", "somewhat": "very", "extremely": 1 / 3}
 _WEIGHTED = ("wtaver", "wtsum")

@@ -6,22 +6,20 @@ from typing import Any
 
 from rulelang.errors import Source, Span, listing, suggestion
 from rulelang.importers.fuzzy.formulas import read_formula
-from rulelang.importers.fuzzy.parsing import Text, bounds, is_number, number, truth
+from rulelang.importers.fuzzy.parsing import Text, bounds, default, is_number, number, truth
 from rulelang.importers.fuzzy.system import (
     FUZZYLITE,
     Block,
     Condition,
     Connective,
-    Notes,
     Proposition,
     Rule,
     System,
     Term,
     Variable,
     Word,
-    broken,
-    refusal,
 )
+from rulelang.importers.messages import Notes, broken, refusal
 
 HEDGES = {"extremely": "intensely", "seldom": "vaguely"}
 HEDGES |= {word: word for word in ("not", "very", "somewhat", "any")}
@@ -90,7 +88,7 @@ def _set_variable(text: Text, variable: Variable, key: str, value: Word, notes: 
         case "lock-previous":
             variable.keeps_previous = value.span if truth(value) else None
         case "default":
-            variable.default = None if math.isnan(number(value)) else number(value)
+            variable.default = default(value)
         case "aggregation":
             variable.aggregation = value
         case "defuzzifier":

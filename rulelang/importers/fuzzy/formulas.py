@@ -1,19 +1,21 @@
 """The formulas of Sugeno and function terms, in the language's own operators and functions."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 from itertools import islice
 from typing import Any
 
 from rulelang.errors import Span, suggestion
 from rulelang.importers.fuzzy.parsing import Text, number
-from rulelang.importers.fuzzy.system import IEC, MATLAB, Word, broken, refusal
+from rulelang.importers.fuzzy.system import IEC, MATLAB, Word
+from rulelang.importers.messages import broken, refusal
+from rulelang.importers.trees import levels, walk
 from rulelang.ir.operations import MEANINGS, Op
 from rulelang.syntax import tree
 from rulelang.syntax.tree import Expression
 
-_MOST_NODES = 5_000
+_MOST_NODES, _DEEPEST = 5_000, 90
 _OPERATIONS = {"+": Op.ADD, "-": Op.SUBTRACT, "*": Op.MULTIPLY, "/": Op.DIVIDE, "^": Op.POWER}
 
 
@@ -30,13 +32,6 @@ def infix(*parts: Any) -> tree.Infix:
 
 def call(function: str, *arguments: Expression | float | str) -> tree.Call:
     return tree.Call(function, tuple(map(term_of, arguments)))
-
-
-def nodes_of(expression: Expression) -> Iterator[Expression]:
-    pending = [expression]
-    while pending:
-        yield (node := pending.pop())
-        pending += tree.children(node)
 
 
 def linear(coefficients: Sequence[float], inputs: Sequence[str]) -> Expression:
@@ -190,13 +185,6 @@ def _applied(function: Word, arguments: list[Expression], dialect: str) -> Expre
     else:
         result = _OF_ONE[name](*arguments) if name in _OF_ONE else _OF_TWO[name](*arguments)
     # Spelling a function out may repeat its argument, and so double it at each level.
-    if next(islice(nodes_of(result), _MOST_NODES, None), None) or _depth(result) > 90:
+    if any(islice(walk(result), _MOST_NODES, None)) or any(islice(levels(result), _DEEPEST, None)):
         raise refusal(function.span, "this formula is too large once spelt out", "split it up")
     return result
-
-
-def _depth(expression: Expression) -> int:
-    depth, level = 0, [expression]
-    while level:
-        depth, level = depth + 1, [child for node in level for child in tree.children(node)]
-    return depth

@@ -9,17 +9,8 @@ from rulelang.fuzzy.operators import WEIGHTED
 from rulelang.fuzzy.shapes import MONOTONIC, has_area
 from rulelang.importers.fuzzy import methods, terms
 from rulelang.importers.fuzzy.formulas import equality
-from rulelang.importers.fuzzy.system import (
-    FUZZYLITE,
-    IEC,
-    UNSUPPORTED,
-    Notes,
-    System,
-    Term,
-    Variable,
-    broken,
-    refusal,
-)
+from rulelang.importers.fuzzy.system import FUZZYLITE, IEC, System, Term, Variable
+from rulelang.importers.messages import UNSUPPORTED, Notes, broken, refusal
 from rulelang.syntax import tree
 from rulelang.values.spelling import number_text
 

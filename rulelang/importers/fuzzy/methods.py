@@ -2,7 +2,8 @@
 
 from rulelang.errors import listing, suggestion
 from rulelang.fuzzy.operators import CHOICES
-from rulelang.importers.fuzzy.system import Word, refusal
+from rulelang.importers.fuzzy.system import Word
+from rulelang.importers.messages import refusal
 
 AVERAGE = "weighted_average"
 """What the language does unasked with rules that conclude numbers."""

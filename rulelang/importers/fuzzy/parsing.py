@@ -1,24 +1,18 @@
 """What the three readers share: Lark, its errors in our words, comments and numbers."""
 
+import math
 import re
-from contextlib import suppress
-from functools import cache
 from typing import Any
 
 from lark import Lark, Token, Tree, UnexpectedInput, UnexpectedToken
-from platformdirs import user_cache_path
 
 from rulelang.base import limits
-from rulelang.base.files import shipped
 from rulelang.errors import RuleError, Source, Span, listing
-from rulelang.importers.fuzzy.system import Word, broken, refusal
+from rulelang.importers.fuzzy.system import Word
+from rulelang.importers.messages import broken, refusal
+from rulelang.importers.trees import levels, parser_for
 
 DEEPEST = limits.NESTING // 2
-_STARTS = {
-    "fll": ["start", "term", "rule", "formula", "leftward"],
-    "fis": ["start"],
-    "fcl": ["start"],
-}
 _NUMBER = re.compile(r"(?i)[+-]?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[+-]?[0-9]+)?|inf(inity)?|nan)")
 _EXPECTED = {
     **dict.fromkeys(("NAME", "WORD"), "a name"),
@@ -61,22 +55,20 @@ class Text:
         """The tree of a stretch of the source, with a `Word` for each token."""
         text = self._bare[span.start : span.end]
         try:
-            parsed = _lark(grammar).parse(
+            parsed = parser_for(grammar).parse(
                 text + "\n" if start == "start" else text.replace("\n", " "), start
             )
         except UnexpectedInput as failure:
-            raise _described(failure, text, span, _lark(grammar)) from None
-        level = [parsed]
-        for _ in range(DEEPEST):
+            raise _described(failure, text, span, parser_for(grammar)) from None
+        for depth, level in enumerate(levels(parsed), 1):
             for node in level:
                 node.children = [
-                    Word(str(each), _span_of(each, span)) if isinstance(each, Token) else each  # type: ignore[misc]
+                    Word(str(each), _span_of(each, span)) if isinstance(each, Token) else each
                     for each in node.children
                 ]
-            parents, level = level, [c for n in level for c in n.children if isinstance(c, Tree)]
-            if not level:
-                return parsed
-        raise too_deep(extent(parents[-1]) or span)
+            if depth > DEEPEST:
+                raise too_deep(extent(level[-1]) or span)
+        return parsed
 
     def words(self, within: Span) -> list[Word]:
         """Split at white space or at commas. With both, a comma may be a decimal mark."""
@@ -114,6 +106,11 @@ def number(word: Word) -> float:
     return float(word.text)
 
 
+def default(word: Word) -> float | None:
+    """fuzzylite writes nan for no default."""
+    return None if math.isnan(number(word)) else number(word)
+
+
 def bounds(ends: list[float], span: Span) -> tuple[float, float]:
     if len(ends) != 2 or not ends[0] <= ends[1]:
         raise broken(span, "this is not a range", "write the lower end, then the upper")
@@ -124,16 +121,6 @@ def truth(word: Word) -> bool:
     if word.text.lower() not in ("true", "false", "1", "0"):
         raise broken(word.span, f"'{word.text}' is neither true nor false", "write one of them")
     return word.text.lower() in ("true", "1")
-
-
-@cache
-def _lark(grammar: str) -> Lark:
-    text = shipped("grammars").joinpath(f"{grammar}.lark").read_text("utf-8")
-    # Not Lark's default cache, which is a pickle in the shared temporary folder.
-    tables: str | bool = False
-    with suppress(OSError):
-        tables = str(user_cache_path("rulelang", ensure_exists=True) / f"{grammar}.lalr")
-    return Lark(text, parser="lalr", start=_STARTS[grammar], cache=tables)
 
 
 def _span_of(token: Token, within: Span) -> Span:

@@ -6,7 +6,7 @@ from rulelang.errors import Span
 from rulelang.importers.fuzzy import methods
 from rulelang.importers.fuzzy.comments import Passage
 from rulelang.importers.fuzzy.conditions import DEGREE, Writer, of_constant, with_hedges
-from rulelang.importers.fuzzy.declarations import Declared, Firing, Names, name_formulas
+from rulelang.importers.fuzzy.declarations import Declared, Firing, name_formulas
 from rulelang.importers.fuzzy.formulas import call, infix
 from rulelang.importers.fuzzy.system import (
     FUZZYLITE,
@@ -14,14 +14,13 @@ from rulelang.importers.fuzzy.system import (
     Block,
     Connective,
     Hedge,
-    Notes,
+    Names,
     Proposition,
     Rule,
     System,
-    broken,
     parts_of,
-    refusal,
 )
+from rulelang.importers.messages import Notes, broken, refusal
 from rulelang.syntax import tree
 
 

@@ -1,38 +1,34 @@
-"""A fuzzy system as the readers give it, and what is said of the things that cannot be kept."""
+"""A fuzzy system as the readers give it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
-from rulelang.errors import Diagnostic, RuleError, Span, listing, suggestion
+from rulelang.errors import Span, listing, suggestion
+from rulelang.importers.messages import Notes, broken
 from rulelang.syntax import tree
 
 FUZZYLITE, MATLAB, OCTAVE = "fuzzylite", "matlab", "octave"
 IEC, JFUZZYLOGIC = "iec", "jfuzzylogic"
-UNSUPPORTED = "cannot-convert"
 
 Hedge: TypeAlias = str | float
 """One of the language's hedges, `any`, or a power for which it has no word."""
 
 
-def broken(span: Span, message: str, hint: str) -> RuleError:
-    return RuleError([Diagnostic("error", "bad-format", _clipped(message), _clipped(hint), span)])
+class Names:
+    """Hands out names that nothing else has."""
 
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        self._uses = dict.fromkeys(taken, 1)
 
-def refusal(span: Span, message: str, hint: str) -> RuleError:
-    """For what is sound in its own tool, but has no equal here."""
-    return RuleError([Diagnostic("error", UNSUPPORTED, _clipped(message), _clipped(hint), span)])
-
-
-def _clipped(text: str) -> str:
-    """What is quoted from a damaged file can be of any length."""
-    return text if len(text) < 400 else f"{text[:100]}...{text[-100:]}"
-
-
-class Notes(list[Diagnostic]):
-    def add(self, span: Span, message: str, hint: str) -> None:
-        self.append(Diagnostic("warning", "conversion", message, hint, span))
+    def new(self, wanted: str) -> str:
+        name = wanted
+        while name in self._uses:
+            self._uses[wanted] += 1
+            name = f"{wanted}_{self._uses[wanted]}"
+        self._uses[name] = 1
+        return name
 
 
 class Word(NamedTuple):

@@ -10,7 +10,8 @@ from rulelang.base import arithmetic
 from rulelang.errors import counted, listing, suggestion
 from rulelang.fuzzy import shapes
 from rulelang.importers.fuzzy.formulas import call, infix, linear, term_of
-from rulelang.importers.fuzzy.system import Term, broken, refusal
+from rulelang.importers.fuzzy.system import Term
+from rulelang.importers.messages import broken, refusal
 from rulelang.syntax import tree
 
 INF = math.inf
