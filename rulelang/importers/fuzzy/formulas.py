@@ -47,17 +47,17 @@ def linear(coefficients: Sequence[float], inputs: Sequence[str]) -> Expression:
     return infix(*parts[1:]) if len(parts) > 2 else term_of(parts[1] if parts else 0.0)
 
 
-def _positive(a: Expression) -> Expression:
-    return call("ceil", call("min", 1, call("max", 0, a)))
+def indicator(*parts: Any) -> Expression:
+    """1 where a condition holds, and 0 elsewhere. It is given as for `infix`."""
+    return call("if", infix(*parts), 1, 0)
 
 
-def _nonzero(a: Expression) -> Expression:
-    return call("ceil", call("min", 1, call("abs", a)))
+def _comparing(sign: str) -> Callable[[Expression, Expression], Expression]:
+    return lambda a, b: indicator(a, sign, b)
 
 
-def equality(name: str, formula: Expression) -> Expression:
-    """1 where a variable equals a formula, and 0 elsewhere."""
-    return infix(1, "-", _nonzero(infix(name, "-", formula)))
+def _joining(word: str) -> Callable[[Expression, Expression], Expression]:
+    return lambda a, b: indicator(infix(a, "!=", 0), word, infix(b, "!=", 0))
 
 
 def _remainder(a: Expression, b: Expression) -> Expression:
@@ -83,6 +83,7 @@ def _named(function: str) -> Callable[[Expression], Expression]:
     return lambda a: call(function, a)
 
 
+_COMPARISONS = {"gt": ">", "lt": "<", "ge": ">=", "le": "<=", "eq": "=", "neq": "!="}
 _SAME = ("abs", "sqrt", "exp", "log", "sin", "cos", "tan", "tanh", "atan", "floor", "ceil", "round")
 _OF_ONE: dict[str, Callable[[Expression], Expression]] = {
     **{name: _named(name) for name in _SAME},
@@ -97,7 +98,7 @@ _OF_ONE: dict[str, Callable[[Expression], Expression]] = {
     "asinh": _area("+"),
     "acosh": _area("-"),
     "atanh": lambda a: infix(call("log", infix(infix(1, "+", a), "/", infix(1, "-", a))), "/", 2),
-    "!": lambda a: infix(1, "-", _nonzero(a)),
+    "!": lambda a: indicator(a, "=", 0),
 }
 _OF_TWO: dict[str, Callable[[Expression, Expression], Expression]] = {
     "min": lambda a, b: call("min", a, b),
@@ -105,14 +106,8 @@ _OF_TWO: dict[str, Callable[[Expression, Expression], Expression]] = {
     **dict.fromkeys(("pow", "^", "**"), lambda a, b: infix(a, "^", b)),
     "fmod": _remainder,
     "%": _remainder,
-    "gt": lambda a, b: _positive(infix(a, "-", b)),
-    "lt": lambda a, b: _positive(infix(b, "-", a)),
-    "ge": lambda a, b: infix(1, "-", _positive(infix(b, "-", a))),
-    "le": lambda a, b: infix(1, "-", _positive(infix(a, "-", b))),
-    "neq": lambda a, b: _nonzero(infix(a, "-", b)),
-    "eq": lambda a, b: infix(1, "-", _nonzero(infix(a, "-", b))),
-    "and": lambda a, b: call("min", _nonzero(a), _nonzero(b)),
-    "or": lambda a, b: call("max", _nonzero(a), _nonzero(b)),
+    **{name: _comparing(sign) for name, sign in _COMPARISONS.items()},
+    **{word: _joining(word) for word in ("and", "or")},
 }
 
 

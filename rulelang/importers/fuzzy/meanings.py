@@ -8,7 +8,7 @@ from rulelang.errors import RuleError
 from rulelang.fuzzy.operators import WEIGHTED
 from rulelang.fuzzy.shapes import MONOTONIC, has_area
 from rulelang.importers.fuzzy import methods, terms
-from rulelang.importers.fuzzy.formulas import equality
+from rulelang.importers.fuzzy.formulas import indicator
 from rulelang.importers.fuzzy.system import FUZZYLITE, IEC, System, Term, Variable
 from rulelang.importers.messages import UNSUPPORTED, Notes, broken, refusal
 from rulelang.syntax import tree
@@ -85,7 +85,7 @@ class Meanings:
             self.values[term.name] = self._set(term)
         elif self.method is None and term.formula and self._system.dialect == IEC:
             # jFuzzyLogic's FUNCTION is a singleton at the formula's value, not a membership.
-            self._take_formula(term, equality(self.variable.name, term.formula))
+            self._take_formula(term, indicator(self.variable.name, "=", term.formula))
         elif self.method is None:
             self._take_formula(term, terms.as_degree(term, self.variable.name, self._inputs))
         else:
