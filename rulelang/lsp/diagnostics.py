@@ -71,6 +71,8 @@ def fixes(analysis: Analysis, within: Span) -> Iterator[tuple[Diagnostic, Span, 
         if each.code == "use-not-found":
             path, _, old = next(iter(written)).rpartition("/")
             meant = f"{path}{'/' * bool(path)}{meant}{'.rules' * old.endswith('.rules')}"
-        if token := written.get(nearest(meant, written) or "", span if len(written) < 2 else None):
+        # A mistake in a column's heading is reported at each cell below it, which must stay.
+        is_alone = len(written) < 2 and "|" not in span.source.line_text(span.line)
+        if token := written.get(nearest(meant, written) or "", span if is_alone else None):
             mark = "`" if meant in analysis.symbols else '"'
             yield each, token, meant if each.code == "syntax" else spelled(meant, mark, token)

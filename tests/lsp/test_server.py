@@ -213,3 +213,12 @@ def test_did_you_mean_is_a_quick_fix(editor, right, wrong):
     line = types.Range(types.Position(cursor.line, 0), types.Position(cursor.line, 999))
     (action,) = editor.ask("codeAction", "a.rules", range=line, context=types.CodeActionContext([]))
     assert editor.edited("a.rules", action.edit.changes[editor.uri("a.rules")]) == text
+
+
+def test_a_misspelt_heading_is_not_put_in_the_cells_below_it(editor):
+    table = 'table t:\n| if margn | then lend |\n| 1 | true |\n| "small" | false |\n'
+    editor.type("a.rules", RULES + table)
+    whole = types.Range(types.Position(0, 0), types.Position(999, 0))
+    actions = editor.ask("codeAction", "a.rules", range=whole, context=types.CodeActionContext([]))
+    edits = (edit for each in actions for edit in each.edit.changes[editor.uri("a.rules")])
+    assert {editor.covered("a.rules", each.range) for each in edits} <= {"margn"}
