@@ -100,11 +100,8 @@ class Occurrences:
 
     def _parted(self, whole: Occurrence) -> list[Occurrence]:
         """A name such as `lines[2].price` as its list and its field."""
-        name, word, start = (
-            whole.target.name,
-            whole.word,
-            whole.token.start + is_quoted(whole.token),
-        )
+        name, word = whole.target.name, whole.word
+        start = whole.token.start + is_quoted(whole.token)
         ends = (
             len(each) for each in self._names.lists if name.startswith((f"{each}.", f"{each}["))
         )
@@ -119,9 +116,8 @@ class Occurrences:
             return Occurrence(span, text, Target("variable", target), defines, whole.token, *rest)
 
         found = [part(0, head, listed, False)]
-        found += [part(len(word) - len(field), field, f"{listed}.{field}", whole.defines)] * bool(
-            field
-        )
+        if field:
+            found.append(part(len(word) - len(field), field, f"{listed}.{field}", whole.defines))
         return found
 
     def _walk(self, node: object) -> None:

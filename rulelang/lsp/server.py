@@ -63,8 +63,9 @@ class RuleServer(LanguageServer):
             self._timer.cancel()
         self._timer = asyncio.get_running_loop().call_later(_BURST_SECONDS, self._publish)
 
-    def review(self, paths: Iterable[Path]) -> None:
-        """Start the reviews of those of these files that are open."""
+    def review(self, paths: set[Path]) -> None:
+        """Check these files again, and then review those that are open."""
+        self.changed(paths)
         for path in filter(self.documents.texts.__contains__, paths):
             self._reviewing[path] = asyncio.create_task(self._review(path))
 
@@ -84,16 +85,14 @@ class RuleServer(LanguageServer):
         for path in documents.texts:
             analysis = documents.analysis(path)
             found = analysis.findings.errors + analysis.findings.warnings
-            for file, own in by_file(
-                documents, analysis, found + self._reviews.get(path, [])
-            ).items():
+            found += self._reviews.get(path, [])
+            for file, own in by_file(documents, analysis, found).items():
                 earlier = current.setdefault(file, [])
                 earlier += [each for each in own if each not in earlier]
         for path in {*current, *self._published}:
             diagnostics, uri = current.get(path, []), documents.uri(path)
-            if path in stale & documents.texts.keys() or diagnostics != self._published.get(
-                path, []
-            ):
+            is_edited = path in stale and path in documents.texts
+            if is_edited or diagnostics != self._published.get(path, []):
                 edition = getattr(self.workspace.text_documents.get(unquote(uri)), "version", None)
                 self.text_document_publish_diagnostics(
                     types.PublishDiagnosticsParams(uri, diagnostics, edition)
@@ -134,9 +133,7 @@ def _initialize(ls: RuleServer, params: types.InitializeParams) -> None:
 
 @_on(types.TEXT_DOCUMENT_DID_OPEN)
 def _open(ls: RuleServer, params: types.DidOpenTextDocumentParams) -> None:
-    affected = ls.documents.put(params.text_document.uri, params.text_document.text)
-    ls.changed(affected)
-    ls.review(affected)
+    ls.review(ls.documents.put(params.text_document.uri, params.text_document.text))
 
 
 @_on(types.TEXT_DOCUMENT_DID_CHANGE)
@@ -147,24 +144,18 @@ def _change(ls: RuleServer, params: types.DidChangeTextDocumentParams) -> None:
 
 @_on(types.TEXT_DOCUMENT_DID_CLOSE)
 def _close(ls: RuleServer, params: types.DidCloseTextDocumentParams) -> None:
-    affected = ls.documents.put(params.text_document.uri, None)
-    ls.changed(affected)
-    ls.review(affected)
+    ls.review(ls.documents.put(params.text_document.uri, None))
 
 
 @_on(types.TEXT_DOCUMENT_DID_SAVE)
 def _save(ls: RuleServer, params: types.DidSaveTextDocumentParams) -> None:
-    affected = ls.documents.forget(ls.documents.path(params.text_document.uri))
-    ls.changed(affected)
-    ls.review(affected)
+    ls.review(ls.documents.forget(ls.documents.path(params.text_document.uri)))
 
 
 @_on(types.WORKSPACE_DID_CHANGE_WATCHED_FILES)
 def _change_on_disk(ls: RuleServer, params: types.DidChangeWatchedFilesParams) -> None:
     closed = {ls.documents.path(each.uri) for each in params.changes} - ls.documents.texts.keys()
-    affected = {each for path in closed for each in ls.documents.forget(path)}
-    ls.changed(affected)
-    ls.review(affected)
+    ls.review({each for path in closed for each in ls.documents.forget(path)})
 
 
 @_on(types.TEXT_DOCUMENT_HOVER)
