@@ -116,8 +116,9 @@ async def _answer(
                 return await asyncio.to_thread(work, rules, case)
         return work(rules, case)
     except CaseError as error:
-        place = dict(zip(["field"], error.fields, strict=False))
-        raise Refusal(422, str(error), **place) from None
+        for field, fault in error.fields.items():
+            raise Refusal(422, fault, field=field) from None
+        raise Refusal(422, str(error)) from None
 
 
 def goal_of(request: Request, rules: RuleBase) -> str | None:
@@ -145,11 +146,7 @@ def _run_case(rules: RuleBase, case: dict[str, Any]) -> Result:
         found = map(program.variable, flattened(program, case))
         if not all(each and each.is_input for each in found):
             _check_fields(rules, case)
-    try:
-        return rules.run(case, extra="ignore")
-    except CaseError:
-        _check_fields(rules, case)
-        raise
+    return rules.run(case, extra="ignore")
 
 
 def _check_fields(rules: RuleBase, case: dict[str, Any]) -> None:
