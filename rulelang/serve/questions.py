@@ -14,7 +14,7 @@ from rulelang.consult import Session
 from rulelang.explain.asking import why_ask
 from rulelang.explain.nodes import Explanation
 from rulelang.runtime.items import LENGTH, length_name
-from rulelang.values import List
+from rulelang.values import Category, List
 
 _COUNTING = ("count", "sum", "mean")
 
@@ -35,7 +35,8 @@ def question_for(session: Session, name: str | None) -> Variable | None:
 
 def _is_ticked(program: Program, listed: str) -> bool:
     domain = program.variables[listed].domain
-    if not isinstance(domain, List) or "" not in domain.fields or not domain.fields[""].by_text:
+    item = domain.fields.get("") if isinstance(domain, List) else None
+    if not isinstance(item, Category) or item.is_text or not item.by_text:
         return False
     nodes = (
         node for name in (*program.variables, *program.lets) for node in nodes_of(program, name)

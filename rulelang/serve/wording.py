@@ -1,5 +1,6 @@
 """Names, answers and results in the words of someone who has not seen the rules."""
 
+import re
 from datetime import date
 from typing import Any
 
@@ -24,10 +25,11 @@ _UNDECIDED = {
 def label(name: str) -> str:
     """A name as a heading.
 
-    >>> label("metal_in_oil")
-    'Metal in oil'
+    >>> [label(each) for each in ("metal_in_oil", "BureauData.CreditScore", "HbA1c")]
+    ['Metal in oil', 'Bureau data credit score', 'HbA1c']
     """
-    words = name.replace("_", " ").replace(".", " ").strip() or name
+    words = re.sub(r"(?<=[a-z]{2})\.?([A-Z])(?=[a-z])", lambda x: f" {x[1].lower()}", name)
+    words = words.replace("_", " ").replace(".", " ").strip() or name
     return words[:1].upper() + words[1:]
 
 
@@ -68,7 +70,9 @@ def choices(variable: Variable) -> list[tuple[str, str]]:
     domain = item_domain(variable)
     if isinstance(domain, Bool):
         return [(show(value), answer(value, domain)) for value in (True, False)]
-    return [(text, text) for text in domain.by_text] if isinstance(domain, Category) else []
+    # What the rules test a text for, such as the keys of a table file, is no choice to offer.
+    is_listed = isinstance(domain, Category) and not domain.is_text
+    return [(text, text) for text in domain.by_text] if is_listed else []
 
 
 def ends_of_dates(variable: Variable) -> tuple[date, date] | None:
@@ -93,7 +97,7 @@ def hint(variable: Variable) -> str:
             f", with at most {counted(domain.places, 'decimal place')}" if domain.places else ""
         )
         sentences.append(f"A {'whole ' * (domain.places == 0)}number{ends}{places}.")
-    elif isinstance(domain, Category) and domain.open and domain.by_text:
+    elif domain.open and choices(variable):
         sentences.append(f"For example: {listing(domain.by_text, 6)}.")
     if variable.default is not None:
         sentences.append(f"If you don’t know, “{answer(variable.default, domain)}” is assumed.")
@@ -109,8 +113,8 @@ def outcome(result: Result, name: str) -> str:
         return _UNDECIDED[result.status(name)]
     if name in program.wholes:
         return counted(len(value), "item")
-    is_blend = variable.kind is Kind.FUZZY and variable.domain.places is None
-    is_rough = is_blend and isinstance(value, float)
+    is_free = isinstance(value, float) and variable.domain.places is None
+    is_rough = is_free and (variable.kind is Kind.FUZZY or float(f"{value:.14g}") != value)
     text = brief(value, 6) if is_rough else answer(value, variable.domain)
     belief = result.probabilities(name).get(value) if variable.priors else None
     return text if belief is None else f"{text} ({100 * float(share(belief)):.12g}% probable)"

@@ -204,3 +204,17 @@ def test_rules_with_no_output_offer_their_goals(visit, start, tmp_path):
         page.get_by_role("link", name="Flu").click()
     press(page, "Space", "Enter")
     assert outcomes(page) == ["Flu: Yes (60% probable)"]
+
+
+def test_a_converted_model_is_worded_plainly_and_keeps_a_texts_values_to_itself(
+    visit, start, tmp_path
+):
+    (tmp_path / "loan.rules").write_text("""
+        input ApplicantData.ZipCode: text
+        output MonthlyFee = (if ApplicantData.ZipCode in {"00501", "90210"} then 0 else 1000 / 3)
+    """)
+    page = visit(start(tmp_path / "loan.rules"))
+    assert heading(page) == "Applicant data zip code?"
+    assert "90210" not in page.locator("fieldset").inner_html()
+    press(page, "7", "Enter")
+    assert outcomes(page) == ["Monthly fee: 333.333"]
