@@ -78,6 +78,8 @@ class Dialect:
     """
     unquotable: str = "\0"
     """A pattern for text that no quotes make safe."""
+    hides_second_column: bool = False
+    """Whether, of two columns with one name, a query around ours silently reads the first."""
     has_containers: bool = False
     """Whether a long table is one constant in PostgreSQL's arrays or JSON. As a `CASE` it would
     take that engine minutes to compile."""
@@ -109,6 +111,7 @@ DIALECTS = {
             prints_shortest=True,
             squeeze="TRIM(REGEXP_REPLACE(x0, '  +', ' ', 'g'), ' ')",
             result_fence="CASE WHEN LENGTH(x1) = 0 THEN ERROR(x1) ELSE x0 END",
+            hides_second_column=True,
         ),
         Dialect(
             "postgres",
@@ -147,6 +150,7 @@ DIALECTS = {
             minimum="MIN(x0, x1)",
             maximum="MAX(x0, x1)",
             step_fence="LIMIT -1 OFFSET 0",
+            hides_second_column=True,
         ),
         # Spark replaces ${name} with a setting, even inside quotes.
         Dialect(

@@ -8,7 +8,7 @@ row by row in PostgreSQL, and by the inputs' values in SQLite, which has no late
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 
 from sqlglot import exp
@@ -115,7 +115,17 @@ class _Writer:
                 _check_size(len(present), limits.SQL_COLUMNS, "columns at once")
             select = _select([*kept, *added[position]], exp.table_(name, quoted=True))
             ctes.append(self._cte(name := names.new(step.stage), select))
-        return self._last_select(ctes, exp.table_(name, quoted=True), present, outputs)
+        query = self._last_select(ctes, exp.table_(name, quoted=True), present, outputs)
+        if self._dialect.hides_second_column:
+            query.where(self._are_new(outputs), copy=False)
+        return query
+
+    def _are_new(self, names: Collection[str]) -> exp.Expr:
+        """A true condition, which the engine finds ambiguous if the table has one of the names."""
+        nulls = exp.Select(expressions=[exp.Null().as_(each, quoted=True) for each in names])
+        join = exp.Join(this=exp.Subquery(this=nulls, alias=_alias("added")), kind="CROSS")
+        nothing = _select([*map(column, names)], self._table.copy(), joins=[join])
+        return exp.Not(this=exp.Exists(this=nothing.where(exp.false())))
 
     def _definition(self, unit: Unit, position: int) -> exp.Expr:
         def formula(unit: Unit) -> exp.Expr:

@@ -228,3 +228,11 @@ def test_an_amount_does_not_pass_for_a_new_value_where_numbers_are_listed(engine
     assert found["error"][: len(plain)] == [None] * len(plain)
     for cell, value, error in zip(cells, found["y"], found["error"], strict=True):
         assert error or value == rules.run({"x": cell})["y"], cell
+
+
+@pytest.mark.parametrize("name", ["y", "y_status", "error"])
+def test_a_column_of_the_table_does_not_pass_for_a_result(engine, name):
+    engine.load({"x": "INT", name: "TEXT"}, [{"x": 1, name: "last year's"}])
+    query = rulelang.loads("output y = x + 1").to_sql("cases", engine.dialect)
+    with pytest.raises(Exception, match=f"(?i)ambiguous.*{name}|{name}.*ambiguous"):
+        engine.connection.execute(f'SELECT "{name}" FROM ({query}) AS results')
