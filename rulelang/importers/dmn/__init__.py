@@ -1,7 +1,15 @@
 """Reads a DMN decision model, and says the same in rule text.
 
-`model` reads the XML and `feel` parses its expressions. `decisions`, `tables` and `expressions`
-work them out into a `draft`, in terms of the `values` that they stand for, and `layout` writes it.
+The model is run symbolically: each FEEL expression gives the rule expression that it stands for.
+
+| module | job |
+|---|---|
+| `model`, `feel` | read the XML, and parse its expressions |
+| `values` | what an expression stands for, and FEEL's logic of `null` |
+| `decisions`, `tables`, `expressions` | work out a model, a decision table and an expression |
+| `operators`, `functions` | FEEL's own, on such values |
+| `inputs`, `choices` | declare the inputs, and add the rules that choose or collect a value |
+| `draft`, `layout` | hold the rule file as it grows, and write it |
 """
 
 from contextlib import suppress

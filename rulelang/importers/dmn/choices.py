@@ -59,8 +59,7 @@ def choose(draft: Draft, name: str, rules: Rules, default: Value = NULL) -> Valu
 
     def of_scalars(name: str, default: Scalar, *cells: Scalar) -> Scalar:
         given = [each for each in (*cells, default) if each != NULL]
-        if any(each.recased for each in given):
-            raise Refusal("rules cannot change the letter case of a text")
+        v.refuse_recased(*given)
         kind, policy, values = given[0].kind, rules.policy, None
         if policy != "sum" and all(each.values for each in given):
             values = tuple(dict.fromkeys(value for each in given for value in each.values or ()))

@@ -53,7 +53,7 @@ class Converter(Evaluator):
 
     def convert(self, element: Element, is_goal: bool) -> None:
         draft = self.draft
-        draft.origin, draft.within = element, ""
+        draft.origin = element
         earlier = len(draft.variables)
         if element.tag == "businessKnowledgeModel":
             self.values[element] = self._knowledge(element)
@@ -122,11 +122,8 @@ class Converter(Evaluator):
             if value.known != TRUE:
                 draft.note(f"'{name}' is an empty list where DMN gives null")
             rules = Rules([Row([part.guard], part.item) for part in value.parts], "all")
-            is_ready = value.collected and value.collected[0] == name
-            self._published(
-                name,
-                value.collected[1] if value.collected and is_ready else collect(draft, name, rules),
-            )
+            earlier, lists = value.collected or ("", NULL)
+            self._published(name, lists if earlier == name else collect(draft, name, rules))
             return value
         result = scalar(draft, value)
         if result.kind in (v.DAYS, v.MONTHS):
@@ -185,11 +182,9 @@ class Converter(Evaluator):
                     own = self.draft.reserve(each.name)
                     value = self.value(each.logic, self._scope(each, values), own)
                     values[each] = self.draft.named(own, self.conformed(value, each.type))
-            return (
-                {each.name: values[each] for each in results}
-                if len(results) != 1
-                else values[results[0]]
-            )
+            if len(results) == 1:
+                return values[results[0]]
+            return {each.name: values[each] for each in results}
 
         return v.Function([each.name for each in given], call)
 
@@ -199,9 +194,8 @@ class Converter(Evaluator):
         if wanted.is_list:
             if self.draft.within:
                 return v.Unusable(f"'{name}' is a list inside a list, which rules do not have")
-            self.draft.within = name
-            item = self._input(Untyped(name, True), replace(wanted, is_list=False))
-            self.draft.within = ""
+            with self.draft.inside(name):
+                item = self._input(Untyped(name, True), replace(wanted, is_list=False))
             return declared_list(self.draft, name, item)
         if wanted.fields:
             fields = wanted.fields.items()
@@ -236,38 +230,31 @@ class Converter(Evaluator):
         def parts(*tags: str) -> list[Any]:
             return [logic(element.one(tag)) for tag in tags]
 
-        def entry(holder: Element, tag: str) -> Tree[Any]:
-            key = holder.first(tag)
-            return Tree("entry", [key.name if key else "", logic(holder), (key or holder).type])
+        def entries(tag: str, key_tag: str) -> list[Any]:
+            pairs = ((each, each.first(key_tag)) for each in element.all(tag))
+            return [Tree("entry", [k.name if k else "", logic(e), (k or e).type]) for e, k in pairs]
 
         match element.tag:
             case "context":
-                return Tree(
-                    "context", [entry(each, "variable") for each in element.all("contextEntry")]
-                )
+                return Tree("context", entries("contextEntry", "variable"))
             case "invocation":
                 callee = self._as_feel(logic(element), scope) if element.logic else logic(element)
-                return Tree(
-                    "call", [callee, *(entry(each, "parameter") for each in element.all("binding"))]
-                )
+                return Tree("call", [callee, *entries("binding", "parameter")])
             case "list":
                 return Tree("list", [*element.expressions])
             case "relation":
                 keys = [each.name for each in element.all("column")]
                 rows = (zip(keys, row.expressions, strict=False) for row in element.all("row"))
-                return Tree(
-                    "list",
-                    [Tree("context", [Tree("entry", [*pair]) for pair in row]) for row in rows],
-                )
+                records = ([Tree("entry", [*pair]) for pair in row] for row in rows)
+                return Tree("list", [Tree("context", [*each]) for each in records])
             case "conditional":
                 return Tree("if", parts("if", "then", "else"))
             case "filter":
                 return Tree("filter", parts("in", "match"))
             case "for" | "some" | "every":
                 source, body = parts("in", "return satisfies")
-                return Tree(
-                    element.tag, [Tree("loops", [element["iteratorVariable"], source]), body]
-                )
+                loops = Tree("loops", [element["iteratorVariable"], source])
+                return Tree(element.tag, [loops, body])
         first, *more = self.parsed(element, scope) or [Tree("null", [])]
         if more:
             raise Refusal("',' cannot be read here")

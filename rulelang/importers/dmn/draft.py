@@ -1,7 +1,8 @@
 """The rule file as it grows: its variables, its rules, and the notes on what differs."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import count
 from typing import NamedTuple
@@ -18,6 +19,7 @@ from rulelang.importers.dmn.values import (
     Value,
     literal,
     names_in,
+    refuse_recased,
 )
 from rulelang.importers.messages import Notes
 from rulelang.syntax import tree
@@ -106,6 +108,15 @@ class Draft:
     def note(self, message: str) -> None:
         self.notes.add(self.origin.span, message)
 
+    @contextmanager
+    def inside(self, name: str) -> Iterator[None]:
+        """Meanwhile, each new variable is a field of this list; or with no name, of none."""
+        outer, self.within = self.within, name
+        try:
+            yield
+        finally:
+            self.within = outer
+
     def reserve(self, name: str = "") -> str:
         """A name that nothing else has, as near to this one as can be."""
         name = name or f"step of {self.origin.name}"
@@ -127,8 +138,7 @@ class Draft:
 
     def define(self, name: str, value: Scalar) -> Scalar:
         """A variable that is computed as the value."""
-        if value.recased:
-            raise Refusal("rules cannot change the letter case of a text")
+        refuse_recased(value)
         domain = listed(value.values) if value.kind == TEXT and value.values else domain_of(value)
         node = self.declare(name, domain, [value.node])
         self.variables[node.text].formula = value.node

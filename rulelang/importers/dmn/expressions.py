@@ -56,7 +56,8 @@ class Evaluator:
         """An expression that is XML, not text."""
         raise NotImplementedError
 
-    def step(self, count: int = 1) -> None:
+    def step(self, count: int) -> None:
+        """Count terms as they are written out, since calls can double them at each level."""
         self._steps += count
         if self._steps > SPARE_STEPS:
             raise Refusal(f"written out, the model grows by more than {SPARE_STEPS:,} terms")
@@ -139,11 +140,9 @@ class Evaluator:
         if wanted.kind not in KINDS:
             return value
         value = typed(self.draft, value, wanted.kind)
-        value = (
-            scalar(self.draft, value, wanted.kind.replace(INTEGER, v.NUMBER))
-            if value != NULL
-            else NULL
-        )
+        if value == NULL:
+            return NULL
+        value = scalar(self.draft, value, wanted.kind.replace(INTEGER, v.NUMBER))
         condition = self.allows(wanted.allowed, value)
         if condition != TRUE and name in self.draft.variables:
             self.draft.facts.restricted.add(self.draft.origin.name)
@@ -316,21 +315,22 @@ class Evaluator:
         return Items([part._replace(item=each) for part, each in results], given.known)
 
     def function(self, parameters: Mapping[str, Type], body: Any, scope: Scope) -> v.Function:
-        active: list[None] = []
+        is_active = False
 
         def call(arguments: dict[str, Value], name: str) -> Value:
-            if active:
+            nonlocal is_active
+            if is_active:
                 raise Refusal("it is recursive")
             given = {
                 key: self.conformed(arguments.get(key, NULL), t) for key, t in parameters.items()
             }
             bound = {key: self.draft.named("", each, key) for key, each in given.items()}
             self.step(50)
-            active.append(None)
+            is_active = True
             try:
                 return self.value(body, scope.extended(bound), name)
             finally:
-                active.pop()
+                is_active = False
 
         return v.Function([*parameters], call)
 
@@ -341,7 +341,7 @@ class Evaluator:
         called = feel.name_of(callee) if getattr(callee, "data", "") == "name" else ""
         own = scope.names.get(called) if called else self.value(callee, scope)
         if not isinstance(own, v.Function) and called not in BUILT_IN:
-            v.described(own or NULL)
+            v.refuse_unusable(own)
             lacking = "times of day" if re.search(r"\btime$|^now$", called) else "such function"
             raise Refusal(f"rules have no {lacking}: {called}()")
         signature = own.parameters if isinstance(own, v.Function) else BUILT_IN[called][0].split()

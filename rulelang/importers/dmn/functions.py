@@ -13,7 +13,6 @@ from rulelang.importers.dmn.inputs import alike, items, scalar
 from rulelang.importers.dmn.operators import (
     compare,
     is_null,
-    mapped,
     of_list,
     over,
     passes,
@@ -105,6 +104,7 @@ def _numeric(function: str, draft: Draft, *arguments: Value) -> Scalar:
 
 
 def _towards(positive: str, negative: str, draft: Draft, *arguments: Value) -> Scalar:
+    """Rounds by one function from 0 up, and by the other below."""
     above, below = (_numeric(each, draft, *arguments) for each in (positive, negative))
     return v.applied("if", v.NUMBER, compare(draft, arguments[0], ">=", _ZERO), above, below)
 
@@ -116,9 +116,8 @@ def _parity(remainder: float, draft: Draft, number: Value) -> Scalar:
 
 def _abs(draft: Draft, number: Value) -> Scalar:
     value = scalar(draft, number, guess=v.NUMBER)
-    return v.applied(
-        "abs", value.kind, value if value.kind in v.AMOUNTS else scalar(draft, value, v.NUMBER)
-    )
+    value = value if value.kind in v.AMOUNTS else scalar(draft, value, v.NUMBER)
+    return v.applied("abs", value.kind, value)
 
 
 def _date(draft: Draft, *arguments: Value) -> Scalar:
@@ -128,12 +127,9 @@ def _date(draft: Draft, *arguments: Value) -> Scalar:
     year, month, day = (scalar(draft, each, v.NUMBER) for each in (*arguments, NULL)[:3])
     first = tree.Call("date", (year.node, month.node, tree.Literal(1.0)))
     last = tree.Call("day", (v.infix(tree.Call("add_months", (first, tree.Literal(1.0))), "-", 1),))
-    needs = [
-        v.infix(month.node, ">=", 1),
-        v.infix(month.node, "<=", 12),
-        v.infix(day.node, ">=", 1),
-    ]
-    needs.append(v.any_of([v.infix(day.node, "<=", 28), v.infix(day.node, "<=", last)]))
+    in_month = v.any_of([v.infix(day.node, "<=", 28), v.infix(day.node, "<=", last)])
+    in_year = v.infix(month.node, ">=", 1), v.infix(month.node, "<=", 12)
+    needs = [*in_year, v.infix(day.node, ">=", 1), in_month]
     return v.applied("date", v.DATE, year, month, day, needs=v.all_of(needs))
 
 
@@ -231,11 +227,9 @@ def _all(draft: Draft, *arguments: Value) -> Scalar:
     """FEEL's `all` is `and` over a list, so one false item settles it."""
     given = _listed(draft, arguments)
     every = quantified(draft, True, given, lambda item: item)
-    if all(
-        scalar(draft, item, v.BOOL).known == TRUE for _, item in mapped(draft, given, lambda x: x)
-    ):
-        return every
-    raise Refusal("an item of this list may be null")
+    if any(scalar(draft, part.item, v.BOOL).known != TRUE for part in given.parts):
+        raise Refusal("an item of this list may be null")
+    return every
 
 
 def _otherwise(draft: Draft, value: Value, default: Value) -> Value:

@@ -54,10 +54,8 @@ def _input(draft: Draft, name: str) -> tuple[tree.Name, Expression]:
     if name in draft.reserved and getattr(draft.variables.get(name), "role", "") != "input":
         draft.facts.inputs.add(name)
     if name not in draft.variables:
-        within, draft.within = draft.within, ""
-        draft.variables[draft.declare(name, LIST).text].role = "input"
-        draft.within = within
-
+        with draft.inside(""):
+            draft.variables[draft.declare(name, LIST).text].role = "input"
     is_missing = tree.Infix(("is",), (reference(name), tree.Literal(None)))
     return reference(name), v.negated(is_missing) if name in draft.facts.optional else TRUE
 
@@ -66,7 +64,6 @@ def typed(draft: Draft, value: Value, kind: str = "") -> Value:
     """The value, with the type that is known of it or else this one, if it is an untyped input."""
     if not isinstance(value, Untyped):
         return value
-
     kind = draft.facts.kinds.setdefault(value, kind) if kind else draft.facts.kinds.get(value, "")
     if kind == LIST and not value.is_item:
         return declared_list(draft, value.name, Untyped(value.name, is_item=True))
@@ -106,5 +103,5 @@ def items(draft: Draft, value: Value) -> Items:
     value = typed(draft, value, LIST)
     if isinstance(value, Items):
         return value
-    v.described(value)
+    v.refuse_unusable(value)
     return Items([v.Part(value)], value.known if isinstance(value, Scalar) else TRUE)

@@ -35,7 +35,6 @@ def lines(draft: Draft, needed: set[str]) -> Iterator[tuple[str, Element]]:
             rules, concluded = after[variable.name]
             labels[rules.label] += 1
             label = rules.label + f" ({labels[rules.label]})" * (labels[rules.label] > 1)
-
             table = _table(rules, concluded, label) if rules.label else None
             written += [*comments(rules.remarks), *(table or _rules(rules, concluded, label))]
         last = variable.origin if variable.role != "input" else None

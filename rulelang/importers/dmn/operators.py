@@ -40,9 +40,8 @@ def compare(draft: Draft, left: Value, sign: str, right: Value) -> Scalar:
         return Scalar(v.BOOL, is_null(draft, right if left == NULL else left))
     a, b = alike(draft, [left, right], v.TEXT if sign == "=" else v.NUMBER)
     if sign == "=":
-        return Scalar(
-            v.BOOL, _equal(draft, *((b, a) if isinstance(a.node, tree.Literal) else (a, b)))
-        )
+        a, b = (b, a) if isinstance(a.node, tree.Literal) else (a, b)
+        return Scalar(v.BOOL, _equal(draft, a, b))
     if a.kind in (v.TEXT, v.BOOL):
         raise Refusal(f"rules do not put a {a.kind} in order")
     return scalar(draft, v.computed(v.BOOL, v.infix(a.node, sign, b.node), a, b), v.BOOL)
@@ -56,12 +55,8 @@ def _equal(draft: Draft, a: Scalar, b: Scalar) -> Expression:
         a = replace(a, values=None)
     elif a.kind == v.TEXT:
         draft.meet(a.node, b.node)
-    if (
-        isinstance(a.node, tree.Name)
-        and isinstance(text, str)
-        and a.node.text in draft.facts.listed
-    ):
-        draft.facts.listed[a.node.text][text] = None
+    if isinstance(text, str) and (listed := draft.facts.listed.get(getattr(a.node, "text", ""))):
+        listed[text] = None
     if a.kind != v.BOOL:
         is_excluded = text is not None and a.values is not None and text not in a.values
         same = FALSE if is_excluded else v.infix(a.node, "=", b.node)
@@ -106,15 +101,12 @@ def either(tests: Sequence[Scalar]) -> Scalar:
 
 def mapped(draft: Draft, items: Items, body: Callable[[Value], Value]) -> list[tuple[Part, Value]]:
     """Each part of a list, with what the body makes of its item."""
-    results, outer = [], draft.within
+    results = []
     for part in items.parts:
-        if part.over and outer:
+        if part.over and draft.within:
             raise Refusal("it goes through one list inside another")
-        draft.within = part.over or outer
-        try:
+        with draft.inside(part.over or draft.within):
             results.append((part, body(part.item)))
-        finally:
-            draft.within = outer
     return results
 
 
@@ -122,8 +114,8 @@ def over(draft: Draft, function: str, part: Part, value: Scalar) -> Expression:
     """A total of the value over the items of an input list that the part's guard lets through."""
     if not any(f"{name}.".startswith(f"{part.over}.") for name in v.names_in(value.node)):
         # A total finds its list by what it reads, so the value becomes a field of each item.
-        outer, draft.within = draft.within, part.over
-        value, draft.within = draft.define("", value), outer
+        with draft.inside(part.over):
+            value = draft.define("", value)
     filtered = tree.Call(tree.WHERE, (value.node, part.guard))
     return tree.Call(function, (value.node if part.guard == TRUE else filtered,))
 
@@ -171,8 +163,7 @@ def calculate(draft: Draft, left: Value, sign: str, right: Value) -> Scalar:
         return v.applied("add_months", v.DATE, a, b if sign == "+" else negative(b))
     if not (kind := _RESULTS.get((a.kind, sign, b.kind))):
         raise Refusal(f"rules have no '{sign}' for a {a.kind} and a {b.kind}")
-    if a.recased or b.recased:
-        raise Refusal("rules cannot change the letter case of a text")
+    v.refuse_recased(a, b)
     if kind == v.TEXT and isinstance(a.node, tree.Literal) and isinstance(b.node, tree.Literal):
         return v.literal(a.constant + b.constant)
     needs = [v.infix(b.node, "!=", 0)] * (sign == "/")

@@ -108,9 +108,20 @@ Value: TypeAlias = "Scalar | Untyped | Items | Test | Function | Unusable | dict
 NULL = Scalar("null", tree.Infix(("/",), (tree.Literal(0.0),) * 2), FALSE, ())
 
 
-def described(value: Value) -> str:
+def refuse_unusable(value: "Value | None") -> None:
     if isinstance(value, Unusable):
         raise Refusal(value.reason)
+
+
+def refuse_recased(*values: Scalar) -> None:
+    """A text whose letter case FEEL has changed may be tested, but cannot be a result."""
+    if any(each.recased for each in values):
+        raise Refusal("rules cannot change the letter case of a text")
+
+
+def described(value: Value) -> str:
+    """A value's kind, for a refusal. One that is unusable is refused for that."""
+    refuse_unusable(value)
     nouns = {dict: "a record", Items: "a list", Test: "a range", Function: "a function"}
     return f"a {value.kind}" if isinstance(value, Scalar) else nouns.get(type(value), "an input")
 

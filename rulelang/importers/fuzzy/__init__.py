@@ -1,8 +1,8 @@
 """Reads the fuzzy systems of other tools, and says the same in rule text.
 
 A reader (`fll`, `fis`, `fcl`) gives a `System`, in which only the dialect shows where it came from.
-`rules` makes statements of it, with `meanings`, `declarations` and `conditions`, and `layout` sets
-the comments among them.
+`rules` makes statements of it, with `meanings`, `declarations` and `conditions`, and `comments`
+sets the original's comments among them.
 """
 
 import re
