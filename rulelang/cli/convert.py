@@ -4,8 +4,6 @@ import sys
 
 import click
 
-from rulelang.base import limits
-from rulelang.base.files import text_of
 from rulelang.cli import console
 from rulelang.errors import Source
 
@@ -39,9 +37,10 @@ def convert(
 ) -> None:
     """Turn a DMN model, or a fuzzy system, into rules."""
     from rulelang.importers import conversion
+    from rulelang.importers.dmn.model import text_in
 
     if file == "-":
-        text = text_of(sys.stdin.buffer, "standard input", limits.FILE_CHARACTERS, encoding)
+        text = text_in(sys.stdin.buffer, "standard input", encoding)
         result = conversion.convert_source(Source("<stdin>", text), dialect, block, strict, goal)
     else:
         result = conversion.convert(

@@ -5,12 +5,10 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from rulelang.base import limits
 from rulelang.base.collector import collector_paused
-from rulelang.base.files import read_text
 from rulelang.errors import Diagnostic, RuleError, RulelangError, Source
 from rulelang.importers import dmn, fuzzy
-from rulelang.importers.dmn.model import stated_encoding
+from rulelang.importers.dmn.model import read_source
 from rulelang.importers.messages import UNSUPPORTED
 from rulelang.rulebase import RuleBase, loads
 
@@ -49,10 +47,7 @@ def convert(
     Raises:
         RuleError: Something is broken or cannot be said, on the line that it names.
     """
-    source = Source(
-        str(path),
-        read_text(Path(path), limits.FILE_CHARACTERS, encoding or stated_encoding(Path(path))),
-    )
+    source = read_source(Path(path), encoding)
     return convert_source(source, dialect, block, strict, goal, Path(path).parent)
 
 

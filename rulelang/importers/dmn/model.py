@@ -14,7 +14,7 @@ from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import DefusedXMLParser, ParseError
 
 from rulelang.base import limits
-from rulelang.base.files import failing_as, open_to_read, read_text
+from rulelang.base.files import failing_as, open_to_read, text_of
 from rulelang.errors import FileError, Source, Span, listing
 from rulelang.importers.dmn.values import BOOL, DATE, NUMBER, TEXT, Refusal
 from rulelang.importers.messages import broken
@@ -109,13 +109,18 @@ def blaming(element: Element, text: str = "") -> Iterator[None]:
         raise
 
 
-def stated_encoding(path: Path) -> str | None:
-    """The encoding that an XML file names. Unicode is better told from the bytes."""
-    if not path.is_file():
-        return None
+def text_in(file: Any, name: object, encoding: str | None = None) -> str:
+    """A buffered file's text, in this `encoding`, or else the one that its XML states or shows."""
+    with failing_as("read", name):
+        # Unicode is better told from the bytes.
+        found = re.match(rb"""<\?xml[^>]*encoding=["'](?!(?i:utf))([\w-]+)""", file.peek(200))
+    stated = found[1].decode() if found else None
+    return text_of(file, name, limits.FILE_CHARACTERS, encoding or stated)
+
+
+def read_source(path: Path, encoding: str | None = None) -> Source:
     with failing_as("read", path), open_to_read(path) as file:
-        found = re.match(rb"""<\?xml[^>]*encoding=["'](?!(?i:utf))([\w-]+)""", file.read(200))
-    return found[1].decode() if found else None
+        return Source(str(path), text_in(file, path, encoding))
 
 
 class Model:
@@ -201,9 +206,9 @@ class Model:
         for path in islice(models, limits.USED_FILES):
             with suppress(FileError):
                 if path.is_file() and path.resolve().parent == path.parent.resolve():
-                    text = read_text(path, limits.FILE_CHARACTERS, stated_encoding(path))
-                    if re.search(claim, text):
-                        yield path.name, Source(str(path), text)
+                    source = read_source(path)
+                    if re.search(claim, source.text):
+                        yield path.name, source
 
     def target(self, link: Element) -> Element:
         """The element that a requirement points at."""

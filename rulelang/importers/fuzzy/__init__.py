@@ -52,6 +52,6 @@ def _format(source: Source) -> str:
     if suffix in found or (suffix in DIALECTS and not found):
         return suffix
     if not found:
-        hint = "such a file begins with 'Engine:', '[System]' or 'FUNCTION_BLOCK'"
-        raise broken(Span(source, 0, 0), "this is not an FLL, FIS or FCL file", hint)
+        hint = "such a file begins with '<', 'Engine:', '[System]' or 'FUNCTION_BLOCK'"
+        raise broken(Span(source, 0, 0), "this is not a DMN, FLL, FIS or FCL file", hint)
     return found[0]

@@ -57,6 +57,8 @@ def test_encodings(tmp_path, encoding):
         opening + model(decision("Město", '"Plzeň"')), encoding, newline="\r\n"
     )
     assert rulelang.convert(tmp_path / "a.xml").rules.run({})["Město"] == "Plzeň"
+    with (tmp_path / "a.xml").open("rb") as file:
+        assert "Plzeň" in command.rulelang("convert", "-", stdin=file).stdout
 
 
 def test_labels_and_annotations_are_kept():
