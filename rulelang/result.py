@@ -177,7 +177,7 @@ class Result:
         """
         variables = self.rules.program.variables
         if names is None:
-            names = _concluded(self.rules.program)
+            names = self.rules.program.concluded
         values = {name: self[name] for name in names}
         undecided = [name for name in names if self.status(name) is not Status.DECIDED]
         causes = {name: found for name in undecided if (found := self.causes(name))}
@@ -251,7 +251,7 @@ class LongResult(Result):
     def to_dict(self, names: Sequence[str] | None = None) -> dict[str, dict[str, Any]]:
         """As `Result.to_dict`. A complete and decided case needs only its values."""
         program = self._program
-        goals = _concluded(program) if names is None else names
+        goals = program.concluded if names is None else names
         plain = {n for n, each in program.variables.items() if each.concluded and not each.priors}
         if plain.issuperset(goals) and self._is_complete:
             values = self._values_of(goals)
@@ -263,11 +263,6 @@ class LongResult(Result):
                     "missing": {name: [] for name in goals},
                 }
         return super().to_dict(names)
-
-
-def _concluded(program: Program) -> list[str]:
-    variables = program.variables.items()
-    return [n for n, v in variables if v.concluded and not v.binding and n not in program.items]
 
 
 def _is_decided(value: object) -> bool:

@@ -15,7 +15,7 @@ from rulelang.checker import check
 from rulelang.checker.dependencies import cut_to
 from rulelang.checker.modules import STANDARD
 from rulelang.checker.program import Program, Variable
-from rulelang.checker.spelling_out import sheets_of, spelt_out
+from rulelang.checker.spelling_out import sheets_of
 from rulelang.checker.unrolling import unroll
 from rulelang.errors import CaseError, Diagnostic, FileError, RowError, RulelangError, Source
 from rulelang.result import LongResult, Result
@@ -219,11 +219,8 @@ class RuleBase(Model):
 
         names = self._chosen(goals)
         model = self._for_export(names)
-        if sheets := sheets_of(model.program):
-            if sum(len(each.rows) for each in sheets) > limits.SQL_OPERATIONS:
-                raise RulelangError("a table is too long for one query; join it in the database")
-            program = spelt_out(model.program, lambda sheet: sheet.rows.values())
-            model = Model(program, self.network, self.temperature)
+        if sum(len(each.rows) for each in sheets_of(model.program)) > limits.SQL_OPERATIONS:
+            raise RulelangError("a table is too long for one query; join it in the database")
         missing = set(missing) - (self.inputs.keys() - model.inputs.keys())
         return write_query(describe(model.circuit, names, missing, values_only), dialect, table)
 

@@ -342,6 +342,12 @@ class Program:
     def list_names(self) -> list[str]:
         return [name for name, each in self.variables.items() if isinstance(each.domain, List)]
 
+    @cached_property
+    def concluded(self) -> list[str]:
+        """The variables that a full result has: not those bound by `with`, nor one item's own."""
+        found = (n for n, each in self.variables.items() if each.concluded and not each.binding)
+        return [name for name in found if name not in self.items]
+
     def variable(self, name: object) -> Variable | None:
         """The variable of this name. For `lines[2].price`, that is `lines.price`."""
         found = self.variables.get(name)  # type: ignore[call-overload]

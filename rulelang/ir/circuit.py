@@ -261,7 +261,7 @@ class Circuit:
         ]
 
     def refuse_unless_plain(
-        self, user: str, names: Iterable[str] = (), texts: bool = False
+        self, user: str, names: Iterable[str] | None = None, texts: bool = False
     ) -> None:
         """Raise, for a `user` that takes only floats, if the rules or these results need more.
 
@@ -272,11 +272,12 @@ class Circuit:
         lacks += (f"{x.function}({x.name})" for x in self.measures if not texts)
         lacks += (
             f"'{name}', which is {'a list' if variables[name].is_collected else 'a joined text'}"
-            for name in names
+            for name in names or ()
             if name in self.parts
         )
         if lacks:
-            raise RulelangError(f"{user} cannot take {listing(dict.fromkeys(lacks))}")
+            hint = "" if names is None else "; choose other results with --result"
+            raise RulelangError(f"{user} cannot take {listing(dict.fromkeys(lacks))}{hint}")
 
     def describe_fault(self, fault: Fault, value: Value | None) -> str:
         domain = self.program.variables[fault.name].domain

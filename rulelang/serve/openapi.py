@@ -64,11 +64,7 @@ def _schemas(rules: RuleBase) -> dict[str, Schema]:
 
 
 def _result(rules: RuleBase) -> Schema:
-    concluded = {
-        name: each
-        for name, each in rules.program.variables.items()
-        if each.concluded and not each.binding
-    }
+    concluded = {name: rules.program.variables[name] for name in rules.program.concluded}
     values = {name: _value(rules, each) for name, each in concluded.items()}
     beliefs = _mapping({"type": "number", "minimum": 0, "maximum": 1})
     believed = (n for n, each in concluded.items() if each.priors and n not in rules.program.lists)

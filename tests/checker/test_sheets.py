@@ -124,3 +124,5 @@ def test_a_sheet_exports(prices):
     database = duckdb.connect()
     database.sql("CREATE TABLE t AS SELECT 'c17' AS code, 500 AS billed")
     assert database.sql(query).fetchall() == [(117.5,)]
+    # As rules, 3,000 rows would pass PostgreSQL's limit on columns.
+    assert "c2999" in prices().to_sql("t", "postgres")
