@@ -14,6 +14,7 @@ import numpy as np
 from rulelang.base.arrays import Column
 from rulelang.base.collector import collector_paused
 from rulelang.base.decimals import TOLERANCE
+from rulelang.checker.program import Program
 from rulelang.ir.circuit import Status
 from rulelang.runtime.answers import DRAWS, plausible_answers
 from rulelang.runtime.engine import Engine
@@ -43,7 +44,7 @@ def next_question(evaluation: Evaluation, engine: Engine, goal: str) -> str | No
     # Until a list's length is known, its items cannot be imagined.
     if lengths := [name for name in mattering if isinstance(variables[name].domain, Length)]:
         return min(lengths, key=lambda name: variables[name].cost)
-    candidates = sorted(mattering, key=lambda name: variables[name].cost)
+    candidates = sorted(_in_turn(mattering, circuit.program), key=lambda name: variables[name].cost)
     if len(candidates) > _MOST_CANDIDATES:
         candidates = _most_promising(evaluation, engine, goal, candidates)
     draws = _draws(len(candidates) * len(mattering))
@@ -62,6 +63,13 @@ def next_question(evaluation: Evaluation, engine: Engine, goal: str) -> str | No
     return candidates[
         int(np.argmax((np.maximum(progress, 0.0) + _NEGLIGIBLE) / np.maximum(costs, _NEGLIGIBLE)))
     ]
+
+
+def _in_turn(names: list[str], program: Program) -> list[str]:
+    """Without the fields of an item whose list has an earlier one that is still to be asked."""
+    places = {name: program.items[name] for name in names if name in program.items}
+    first = dict(sorted(places.values(), reverse=True))
+    return [n for n in names if n not in places or places[n] in first.items()]
 
 
 def _draws(cells_a_draw: int) -> int:

@@ -90,3 +90,13 @@ def test_a_consultation_ends_as_the_full_case_does(seed):
 )
 def test_the_best_question(text, case, best):
     assert rulelang.loads(text).run(case).next_question("y") == best
+
+
+def test_the_items_of_a_list_are_asked_in_their_order():
+    rules = rulelang.loads("""input debts: list  input debts.kind: {card, car}
+        input debts.balance: 0..1e6  output owed = sum(debts.balance where debts.kind = card)""")
+    case, asked = {"count(debts)": 3}, []
+    while name := rules.run(case).next_question("owed"):
+        asked.append(name.partition(".")[0])
+        case[name] = "card" if name.endswith("kind") else 19.99
+    assert asked == [f"debts[{i}]" for i in (1, 1, 2, 2, 3, 3)]
