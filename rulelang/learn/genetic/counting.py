@@ -12,6 +12,7 @@ from rulelang.base.arrays import Column
 from rulelang.checker.program import Constant, Distribution, Variable
 from rulelang.errors import Span
 from rulelang.learn.genetic.chances import rounded_together
+from rulelang.learn.genetic.editing import source_of
 from rulelang.learn.genetic.observations import Observations
 from rulelang.learn.genetic.parts import BIAS, CHANCES, EVIDENCE, Part
 from rulelang.learn.itrule.features import rounded_rate
@@ -54,7 +55,7 @@ def frequencies(
             if degrees.any():
                 right = degrees @ _is(rules, table, name, *each.stated) / degrees.sum()
                 counted[each.rules[0].options["p"].span] = round(float(right), _PLACES)
-    source = rules.file.statements[0].span.source
+    source = source_of(rules)
     texts = {
         span: number_text(number)
         for span, number in counted.items()

@@ -1,7 +1,7 @@
 """Finds what can evolve: the written numbers that the table's outputs depend on."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from rulelang.checker.dependencies import nodes_of, upstream
@@ -121,16 +121,6 @@ def find_parts(
             f"in this file affects {listing(targets)}"
         )
     return sorted(parts.values(), key=lambda part: (part.span.source.name, part.span.start))
-
-
-def spliced(text: str, numbers: Mapping[Span, str]) -> str:
-    """The text with new numbers at these spans, and every other character as it was."""
-    pieces, done = [], 0
-    written = {span.as_written: number for span, number in numbers.items()}
-    for span in sorted(written, key=lambda span: span.start):
-        pieces += [text[done : span.start], written[span]]
-        done = span.end
-    return "".join([*pieces, text[done:]])
 
 
 def _formulas(program: Program) -> dict[str, Expression]:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import accumulate, zip_longest
@@ -13,18 +13,19 @@ import numpy as np
 
 from rulelang.base.arrays import Column
 from rulelang.base.files import replacing
-from rulelang.errors import RuleError, RulelangError, Source, Span, counted, listing, suggestion
+from rulelang.errors import RuleError, RulelangError, counted, listing, suggestion
 from rulelang.learn.genetic import breeding
 from rulelang.learn.genetic.counting import certainties, frequencies, shares_of
+from rulelang.learn.genetic.editing import edited, realigned, source_of
 from rulelang.learn.genetic.error import ErrorFitness
 from rulelang.learn.genetic.figures import is_convex
 from rulelang.learn.genetic.genome import Genome
 from rulelang.learn.genetic.history import History
 from rulelang.learn.genetic.likelihood import LikelihoodFitness
 from rulelang.learn.genetic.observations import Observations, observe
-from rulelang.learn.genetic.parts import BIAS, EVIDENCE, FIGURES, Part, find_parts, spliced
+from rulelang.learn.genetic.parts import BIAS, EVIDENCE, FIGURES, Part, find_parts
 from rulelang.learn.progress import silent
-from rulelang.rulebase import RuleBase, loads
+from rulelang.rulebase import RuleBase
 from rulelang.testing import run_tests
 
 Judge: TypeAlias = ErrorFitness | LikelihoodFitness
@@ -126,7 +127,7 @@ def evolve(
         return _parts(rules, observed, held, weights, fitness == "error", remark)
 
     def recounted(rules: RuleBase, priors: bool = True) -> RuleBase:
-        return _edited(rules, frequencies(rules, observed, parts_of(rules), priors))
+        return edited(rules, frequencies(rules, observed, parts_of(rules), priors))
 
     parts, start = parts_of(rules, remark), recounted(rules)
     parts = parts if start is rules else parts_of(start)
@@ -150,7 +151,7 @@ def evolve(
     for member in finalists:
         # Only a hedge can still spoil a set: `not` of one that has grown over its whole range.
         with suppress(RuleError):
-            candidate = _edited(start, genome.changes(member))
+            candidate = edited(start, genome.changes(member))
             if needs_search and genome.of_forms(EVIDENCE, BIAS).any():
                 candidate = recounted(candidate)
             if judge.verdict(candidate, member) < judge.verdict(rules, genome.start) - 1e-9:
@@ -160,7 +161,8 @@ def evolve(
         # The weights are as good as a refit, but an edited rule may still need its rate.
         best = recounted(rules, priors=False)
     before, after = judge.verdict(rules, genome.start), judge.verdict(best, winner)
-    changed, text = _differences(rules, best), _source(best).text
+    changed, best = _differences(rules, best), realigned(rules, best)
+    text = source_of(best).text
     tuned = Tuned(best, text, changed, judge.measure, before, after, history.done)
     remark(tuned.summary)
     if turned := _turned(genome, winner):
@@ -186,7 +188,7 @@ def _parts(
     remark: Callable[[str], None],
 ) -> list[Part]:
     """The parts, of which those are free that the table can say something about."""
-    parts = find_parts(rules.program, _source(rules), list(table.actual), fixed, remark, weights)
+    parts = find_parts(rules.program, source_of(rules), list(table.actual), fixed, remark, weights)
     unseen = {
         name
         for name, each in rules.inputs.items()
@@ -231,18 +233,9 @@ def _search(
         return history.candidates(genome)
 
 
-def _source(rules: RuleBase) -> Source:
-    return rules.file.statements[0].span.source
-
-
-def _edited(rules: RuleBase, numbers: Mapping[Span, str]) -> RuleBase:
-    source = _source(rules)
-    return loads(spliced(source.text, numbers), rules.folder, source.name) if numbers else rules
-
-
 def _differences(old: RuleBase, new: RuleBase) -> int:
     """How many numbers differ between two texts that are otherwise the same."""
-    words = (_NUMBER.findall(_source(each).text) for each in (old, new))
+    words = (_NUMBER.findall(source_of(each).text) for each in (old, new))
     return sum(a != b for a, b in zip_longest(*words))
 
 

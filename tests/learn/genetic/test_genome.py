@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 import rulelang
+from rulelang.learn.genetic.editing import spliced
 from rulelang.learn.genetic.genome import Genome
-from rulelang.learn.genetic.parts import find_parts, spliced
+from rulelang.learn.genetic.parts import find_parts
 
 COUNTS = {"tri": 3, "trap": 4, "down": 2, "up": 2}
 OTHERS = {

@@ -167,3 +167,25 @@ def test_the_numbers_in_a_decision_table_are_fitted():
     beliefs = [tuned.run({"points": x}).probabilities("bad")[True] for x in (0.5, 5, 0)]
     # No row is left to the prior, so it is the share of all the rows.
     assert beliefs == pytest.approx([1 / 8, 3 / 4, 7 / 16], abs=0.002)
+
+
+@pytest.mark.parametrize("rest", ["", "input   points: number\n"])
+def test_a_table_that_was_aligned_stays_aligned(rest):
+    text = """prior bad p=0.5
+table risk:
+| if points | then bad | p   |
+| < 3       | true     | 0.5 |  # few
+# many
+| >= 3      | true     | 0.5 |
+"""
+    table = {"points": [1, 5] * 4000, "bad": [True, True] + [False, True] * 5 + [False] * 4}
+    table["bad"] *= 500
+    expected = """prior bad p=0.438
+table risk:
+| if points | then bad | p     |
+| < 3       | true     | 0.125 |  # few
+# many
+| >= 3      | true     | 0.75  |
+"""
+    assert tuned(text + rest, table) == expected + rest
+    assert "| 0.75 |" in tuned(text.replace("| p   |", "| p |"), table)
