@@ -108,7 +108,7 @@ def _conclusion(program: Program, rule: Rule) -> Density | None:
 
 def _tests(program: Program, rule: Rule) -> dict[str, Density]:
     tests: dict[str, Density] = {}
-    for node, negated in _conjuncts(program, rule.condition):
+    for node, negated in conjuncts(program, rule.condition):
         name, density = _density(program, node, negated)
         if not program.variables[name].is_input:
             reason = f"the rule tests '{name}', which other rules conclude; a cluster tests inputs"
@@ -119,7 +119,8 @@ def _tests(program: Program, rule: Rule) -> dict[str, Density]:
     return tests
 
 
-def _conjuncts(program: Program, condition: Expression) -> Iterator[tuple[Expression, bool]]:
+def conjuncts(program: Program, condition: Expression) -> Iterator[tuple[Expression, bool]]:
+    """The tests that must all hold, and whether each is negated. A `let` is entered."""
     pending, seen = [(condition, False)], set()
     for node, negated in pending:
         if (node, negated) in seen:

@@ -51,7 +51,7 @@ def frequencies(
             for each in variable.distributions
             if each.rules[0] in of_rules and "p" in each.rules[0].options
         ]
-        for each, degrees in _degrees(rules, table, name, described).items():
+        for each, degrees in degrees_of(rules, table, name, described).items():
             if degrees.any():
                 right = degrees @ _is(rules, table, name, *each.stated) / degrees.sum()
                 counted[each.rules[0].options["p"].span] = round(float(right), _PLACES)
@@ -69,7 +69,7 @@ def certainties(rules: RuleBase, table: Observations, parts: Sequence[Part]) -> 
     certain = {p.rules[0]: p for p in parts if p.form == CHANCES and {*p.values} <= {0.0, 1.0}}
     for name in table.actual:
         own = [d for d in rules.program.variables[name].distributions if d.rules[0] in certain]
-        for each, degrees in _degrees(rules, table, name, own).items():
+        for each, degrees in degrees_of(rules, table, name, own).items():
             values = zip(
                 rules.program.variables[name].domain.values, each.probabilities, strict=True
             )
@@ -82,7 +82,7 @@ def _is(rules: RuleBase, table: Observations, name: str, value: Value) -> Column
     return table.actual[name] == rules.circuit.code(name, value)
 
 
-def _degrees(
+def degrees_of(
     rules: RuleBase, table: Observations, name: str, distributions: Collection[Distribution]
 ) -> dict[Distribution, Column]:
     """How far each condition holds in the rows that have a value of the variable."""

@@ -168,7 +168,8 @@ class Figures:
                 # A backup on a blank is meant to cancel its evidence when much else is missing.
                 if weight and not _tests_blank(part):
                     bounds = genome.low if weight > 0 else genome.high
-                    bounds[gene] = np.trunc(-100 * _MOST_CANCELLED * shrink * weight) / 100
+                    limit = np.trunc(-100 * _MOST_CANCELLED * shrink * weight) / 100
+                    bounds[gene] = limit.clip(genome.low[gene], genome.high[gene])
         return self._descent.descended(copies, member, backups | blanks, _MOST_STEPS)
 
 

@@ -125,7 +125,11 @@ class Genome:
         factors = {name for part in self.parts for name in part.factors}
         self.factors = {name: axis_of([name], [], program, columns) for name in factors}
         return [
-            Gene(min(gene.low, value), max(gene.high, value), gene.scale)
+            Gene(
+                0.0 if 1 in part.signs else min(gene.low, value),
+                0.0 if -1 in part.signs else max(gene.high, value),
+                gene.scale,
+            )
             if part.free
             else Gene(value, value, gene.scale)
             for part in self.parts

@@ -46,6 +46,8 @@ class Part:
     rules: tuple[Rule, ...] = ()
     """For options, the rule that each number is written on."""
     free: bool = False
+    signs: set[int] = field(default_factory=set)
+    """The signs that directions demand of its number, unless that is 0."""
 
     @property
     def is_set(self) -> bool:

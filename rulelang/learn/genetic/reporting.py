@@ -1,6 +1,7 @@
 """Gathers what the report page shows of a run."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import PurePath
 from typing import TYPE_CHECKING
 
@@ -24,12 +25,14 @@ if TYPE_CHECKING:
 def page_of(
     rules: RuleBase,
     tuned: "Tuned",
-    winner: Column,
+    before: Sequence[Part],
+    after: Sequence[Part],
     genome: Genome,
     judge: "Judge",
     history: History,
 ) -> str:
     numbers, members, best, medians = zip(*history.champions, strict=True)
+    start, winner = (np.hstack([part.values for part in parts]) for parts in (before, after))
     size = len(history.populations[0].members)
     ranks = sorted({0, 1, size // 4, size // 2, size - 1} & {*range(size)})
     run = Run(
@@ -42,8 +45,8 @@ def page_of(
             "the median": np.array(medians),
             f"the fittest one's {judge.measure}": judge.judge(np.array(members)),
         },
-        start=np.array([value for part in genome.parts for value in part.values]),
-        winner=genome.shown(winner),
+        start=start,
+        winner=winner,
         panels=_panels(genome, winner),
         snapshots=[
             Snapshot(

@@ -16,7 +16,7 @@ from rulelang.base.files import replacing
 from rulelang.errors import RuleError, RulelangError, counted, listing, suggestion
 from rulelang.learn.genetic import breeding
 from rulelang.learn.genetic.counting import certainties, frequencies, shares_of
-from rulelang.learn.genetic.editing import edited, realigned, source_of
+from rulelang.learn.genetic.editing import edited, realigned, source_of, with_text
 from rulelang.learn.genetic.error import ErrorFitness
 from rulelang.learn.genetic.figures import is_convex
 from rulelang.learn.genetic.genome import Genome
@@ -24,6 +24,7 @@ from rulelang.learn.genetic.history import History
 from rulelang.learn.genetic.likelihood import LikelihoodFitness
 from rulelang.learn.genetic.observations import Observations, observe
 from rulelang.learn.genetic.parts import BIAS, EVIDENCE, FIGURES, Part, find_parts
+from rulelang.learn.genetic.promises import amends, directions_of, restated
 from rulelang.learn.progress import silent
 from rulelang.rulebase import RuleBase
 from rulelang.testing import run_tests
@@ -45,7 +46,7 @@ class Tuned:
 
     rules: RuleBase
     text: str
-    """The user's own text, with only numbers changed."""
+    """The user's own text, with the new numbers."""
     changed: int
     measure: str
     before: float
@@ -129,7 +130,13 @@ def evolve(
     def recounted(rules: RuleBase, priors: bool = True) -> RuleBase:
         return edited(rules, frequencies(rules, observed, parts_of(rules), priors))
 
-    parts, start = parts_of(rules, remark), recounted(rules)
+    def directed(rules: RuleBase) -> RuleBase:
+        return edited(rules, amends(rules, observed, parts_of(rules))) if is_directed else rules
+
+    parts, is_directed = parts_of(rules, remark), bool(directions_of(rules))
+    if (fallback := directed(rules)) is not rules:
+        remark("some numbers went against a direction that the comment states, and were changed")
+    start = recounted(fallback)
     parts = parts if start is rules else parts_of(start)
     genome = Genome(parts, start.program, observed.columns, shares_of(start, observed))
     needs_search = fitness != "error" or not is_convex(parts, observed)
@@ -147,23 +154,23 @@ def evolve(
         history.record(breeding.Generation(0, founders, judge.judge(founders)))
         finalists = iter([judge.settled(genome.start)])
 
-    winner, best = genome.start, rules
+    winner, best = genome.start, fallback
     for member in finalists:
         # Only a hedge can still spoil a set: `not` of one that has grown over its whole range.
         with suppress(RuleError):
-            candidate = edited(start, genome.changes(member))
+            candidate = directed(edited(start, genome.changes(member)))
             if needs_search and genome.of_forms(EVIDENCE, BIAS).any():
                 candidate = recounted(candidate)
-            if judge.verdict(candidate, member) < judge.verdict(rules, genome.start) - 1e-9:
+            if judge.verdict(candidate, member) < judge.verdict(fallback, genome.start) - 1e-9:
                 winner, best = member, candidate
                 break
-    if best is rules and not needs_search:
+    if best is fallback and not needs_search:
         # The weights are as good as a refit, but an edited rule may still need its rate.
-        best = recounted(rules, priors=False)
+        best = recounted(fallback, priors=False)
     before, after = judge.verdict(rules, genome.start), judge.verdict(best, winner)
     changed, best = _differences(rules, best), realigned(rules, best)
-    text = source_of(best).text
-    tuned = Tuned(best, text, changed, judge.measure, before, after, history.done)
+    text = restated(best, changed > 0, remark)
+    tuned = Tuned(with_text(best, text), text, changed, judge.measure, before, after, history.done)
     remark(tuned.summary)
     if turned := _turned(genome, winner):
         remark(f"warning: the evidence of these rules now points the other way: {listing(turned)}")
@@ -173,7 +180,7 @@ def evolve(
     if report is not None:
         from rulelang.learn.genetic.reporting import page_of
 
-        page = page_of(rules, tuned, winner, genome, judge, history)
+        page = page_of(rules, tuned, parts_of(rules), parts_of(best), genome, judge, history)
         with replacing(Path(report)) as file:
             file.write(page.encode(errors="backslashreplace"))
     return tuned
@@ -189,6 +196,10 @@ def _parts(
 ) -> list[Part]:
     """The parts, of which those are free that the table can say something about."""
     parts = find_parts(rules.program, source_of(rules), list(table.actual), fixed, remark, weights)
+    of_number = {part.numbers[0].span: part for part in parts}
+    for number, sign in (pair for each in directions_of(rules) for pair in each.signs):
+        if number.span in of_number:
+            of_number[number.span].signs.add(sign)
     unseen = {
         name
         for name, each in rules.inputs.items()
