@@ -81,7 +81,7 @@ def _progress(generations: int) -> Callable[[int, float], None]:
 
     def show(generation: int, best: float) -> None:
         nonlocal shown
-        line = f"generation {generation:,} of {generations:,}: best fitness {best:.4f}"
+        line = f"generation {generation:,} of {generations:,}: best fitness {best:.4g}"
         pause = _SECONDS_ON_A_TERMINAL if on_terminal else _SECONDS_IN_A_LOG
         if generation in (0, generations) or time.monotonic() - shown >= pause:
             rewritten = on_terminal and generation < generations

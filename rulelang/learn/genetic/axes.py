@@ -36,6 +36,8 @@ class Axis(NamedTuple):
     high: float
     quantiles: Column
     is_concluded: bool
+    is_of_amounts: bool
+    """Whether its numbers are added up, and so need lie neither among the rows nor in the range."""
 
     @property
     def length(self) -> float:
@@ -51,21 +53,25 @@ class Gene(NamedTuple):
 def axis_of(
     names: Sequence[str], parts: Sequence[Part], program: Program, columns: Mapping[str, Column]
 ) -> Axis:
-    domains = [program.variables[name].domain for name in names if name in program.variables]
-    domain = next((each for each in domains if isinstance(each, Range)), Range())
+    variables = [program.variables[name] for name in names if name in program.variables]
+    domain = next((each.domain for each in variables if isinstance(each.domain, Range)), Range())
+    is_sum = any(each.choice("defuzzify") == "weighted_sum" for each in variables)
+    is_of_amounts = is_sum and bool(parts) and not any(part.is_set for part in parts)
     seen = np.concatenate([[], *(columns[name] for name in names if name in columns)])
     seen = seen[np.isfinite(seen)]
     # Where rows show what is concluded, a written constant may be a mere placeholder.
     placed = [part for part in parts if part.is_set or not len(seen)]
     marks = [part.values[index] for part in placed for index in positions(part)]
     marks += [seen.min(), seen.max()] if len(seen) else [domain.low, domain.high] * domain.bounded
+    if is_of_amounts:
+        domain, marks = Range(), [0.0, *marks]
     low, high = np.clip([min(marks, default=0), max(marks, default=0)], domain.low, domain.high)
     if low == high:
         reach = abs(low) or 1.0
         low, high = (domain.low, domain.high) if domain.bounded else (low - reach, high + reach)
     quantiles = np.quantile(seen if len(seen) else [low, high], np.linspace(0, 1, 33))
-    is_concluded = any(program.variables[name].rules for name in names if name in program.variables)
-    return Axis(domain, float(low), float(high), quantiles, is_concluded)
+    is_concluded = any(each.rules for each in variables)
+    return Axis(domain, float(low), float(high), quantiles, is_concluded, is_of_amounts)
 
 
 def positions(part: Part) -> range:

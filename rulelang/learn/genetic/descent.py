@@ -73,7 +73,7 @@ class Descent:
         axis = self._genome.axes[part]
         runs = math.prod(self._genome.factors[name].length for name in part.factors)
         ridge = (runs / (_SPREAD * axis.length)) ** 2
-        if part.factors:
+        if part.factors or axis.is_of_amounts:
             return 0.0, ridge
         # An intercept lies as far from the rows as the inputs' origin does.
         return float(axis.quantiles.mean()), ridge * (1e-8 if part.form == TERM else 1.0)

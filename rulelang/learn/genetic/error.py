@@ -15,7 +15,7 @@ from rulelang.learn.genetic.fences import Fences
 from rulelang.learn.genetic.figures import Figures, is_convex
 from rulelang.learn.genetic.genome import Genome
 from rulelang.learn.genetic.loss import Loss
-from rulelang.learn.genetic.observations import Observations
+from rulelang.learn.genetic.observations import Observations, stretch
 from rulelang.learn.genetic.parts import BACKUP, FIGURES
 from rulelang.learn.genetic.probes import Probes
 from rulelang.learn.genetic.readout import Readout
@@ -174,7 +174,11 @@ class ErrorFitness:
         if self._is_convex:
             return genome.repaired(member[None])[0]  # type: ignore[no-any-return]
         sugeno = is_linear & ~genome.of_forms(*FIGURES)
-        most, finer = self(member[None])[0] * (1 + _ROUNDING_COST) + _NEGLIGIBLE, is_linear * 0
+        # The loss is a share of the declared range, of which the rows may cover very little.
+        ranges, actual = self._loss.ranges, self._table.actual
+        covered = [stretch(actual[name]) / span for name, span in ranges.items() if span]
+        most = self(member[None])[0] * (1 + _ROUNDING_COST) + _NEGLIGIBLE * min([1, *covered])
+        finer = is_linear * 0
         for own in (~is_linear, sugeno):
             for places in range(UNROUNDED + 1):
                 finer[own] = places
@@ -223,4 +227,4 @@ class ErrorFitness:
             return None
         if domain.bounded:
             return domain.high - domain.low
-        return float(np.nanmax(actual) - np.nanmin(actual)) or 1.0
+        return stretch(actual) or 1.0

@@ -17,12 +17,14 @@ from rulelang.checker.program import Constant
 from rulelang.fuzzy.operators import WEIGHTED
 from rulelang.ir.circuit import Circuit, Fault
 from rulelang.learn.genetic.genome import Genome
-from rulelang.learn.genetic.observations import Observations
+from rulelang.learn.genetic.observations import Observations, stretch
 from rulelang.learn.genetic.readout import Readout
 from rulelang.values import Range
 
 _LEAST_MARGIN, _MOST_MARGIN = 0.001, 0.04
 """As shares of the range. A margin covers rounding, and the cases that are not tried."""
+_WIDEST = 10
+"""For the margins, a range counts as at most so many times the stretch that the rows cover."""
 _MOST_ROUNDS, _ADDED_A_ROUND = 12, 60
 _SLACK = _LEAST_MARGIN / 4
 
@@ -33,6 +35,8 @@ class Limits(NamedTuple):
     slopes: Column
     least: Column
     most: Column
+    slack: Column
+    """How far beyond a limit is not worth mending."""
 
 
 class Fences:
@@ -44,11 +48,13 @@ class Fences:
         for fault in possible_faults(circuit):
             domain = circuit.program.variables[fault.name].domain
             if isinstance(domain, Range):
-                seen, span = table.actual.get(fault.name, [np.nan]), domain.high - domain.low
+                seen = table.actual.get(fault.name, np.array([np.nan]))
+                span = min(domain.high - domain.low, _WIDEST * stretch(seen) or np.inf)
                 spare = np.fmin.reduce(seen) - domain.low, domain.high - np.fmax.reduce(seen)
                 margins = np.fmin(np.fmax(np.divide(spare, 2 * span), _LEAST_MARGIN), _MOST_MARGIN)
                 roots.append(fault.value)
-                self._ends.append(np.add((domain.low, domain.high), margins * (span, -span)))
+                ends = np.add((domain.low, domain.high), margins * (span, -span))
+                self._ends.append((*ends, _SLACK * span))
         self._readout = Readout(circuit, genome, roots)
 
     def __bool__(self) -> bool:
@@ -56,7 +62,7 @@ class Fences:
 
     def limits(self, member: Column, genes: Column) -> Limits:
         """The limits on a step from this member, in the genes at these positions."""
-        found = [Limits(np.empty((len(genes), 0)), np.empty(0), np.empty(0))]
+        found = [Limits(np.empty((len(genes), 0)), *np.empty((3, 0)))]
         if not self.cases:
             return found[0]
         _, wanted, own = np.intersect1d(genes, self._readout.genes, return_indices=True)
@@ -64,8 +70,8 @@ class Fences:
             for _, values, slopes in self._readout.slopes(table, member):
                 lines = np.zeros((len(genes), values.size))
                 lines[wanted] = slopes.reshape(len(slopes), -1)[own]
-                least, most = np.array(self._ends).T[:, :, None] - values
-                found.append(Limits(lines, least.ravel(), most.ravel()))
+                low, high, slack = np.array(self._ends).repeat(values.shape[1], axis=0).T
+                found.append(Limits(lines, low - values.ravel(), high - values.ravel(), slack))
         return Limits(*map(np.hstack, zip(*found, strict=True)))
 
 
@@ -86,13 +92,13 @@ def within(limits: Limits, step: Column, spread: Column) -> Column:
 
     Few limits bind, so the worst broken ones are added until none is left.
     """
-    slopes, least, most = limits
+    slopes, least, most, slack = limits
     normals, room, best = np.empty((0, len(step))), np.empty(0), step
     for _ in range(_MOST_ROUNDS):
         moves = best @ slopes
         excess = np.maximum(moves - most, least - moves)
         # Where there is no result the excess is NaN, and no limit holds.
-        broken = np.flatnonzero(excess > _SLACK * (most - least))
+        broken = np.flatnonzero(excess > slack)
         broken = broken[slopes[:, broken].any(axis=0)]
         if not len(broken):
             break

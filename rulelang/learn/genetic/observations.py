@@ -59,6 +59,11 @@ class Observations:
         return self.take(random.choice(self.count, most, replace=False))
 
 
+def stretch(numbers: Column) -> float:
+    """From the least to the greatest of the cells that are not empty; 0 if all are."""
+    return float(np.nan_to_num(np.fmax.reduce(numbers) - np.fmin.reduce(numbers)))
+
+
 def observe(rules: RuleBase, table: Any, missing: Collection[str]) -> Observations:
     """The columns to predict are the outputs', or failing those the concluded inputs'; and those
     of all probabilistic variables."""

@@ -297,3 +297,22 @@ def test_a_constant_that_no_row_reaches_is_kept():
     )
     tuned = evolve(rulelang.loads(text), {"x": X, "y": X}, fixed=["x"], **QUICK)
     assert tuned.changed == 1 and tuned.text.endswith("19.99")
+
+
+@pytest.mark.parametrize(("domain", "base"), [("0..10000 clamp=true", 80), ("number", 250_000)])
+def test_the_amounts_of_a_sum_may_lie_outside_its_range_and_its_rows(domain, base):
+    rules = rulelang.loads(f"""input x: 0..10 {{ high = up(2, 8) }}
+        output y: {domain} defuzzify=weighted_sum
+        if true then y := 0  if x is high then y := 0""")
+    table = {"x": X, "y": base - 19.5 * np.clip((X - 2) / 6, 0, 1)}
+    tuned = learn.tune(rules, table, fixed=["x"], **QUICK)
+    assert [tuned.run({"x": x})["y"] for x in (0, 10)] == pytest.approx([base, base - 19.5])
+
+
+def test_a_range_far_wider_than_the_rows_costs_no_accuracy():
+    rules = rulelang.loads("""input x: 0..10  output y: 0..1000000
+        if x is down(2, 8) then y := 0 * x + 1  if x is up(2, 8) then y := 0 * x + 1""")
+    low = np.clip((8 - X) / 6, 0, 1)
+    table = {"x": X, "y": low * (19.99 + 7 * X) + (1 - low) * (300 - 3 * X)}
+    tuned = learn.tune(rules, table, fixed=["x"], **QUICK)
+    assert score(tuned, table)["outputs"]["y"]["rmse"] < 0.01
