@@ -1,5 +1,6 @@
 """Reads a rule base as a mixture: each rule is a cluster of rows, and each set a density."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
@@ -146,6 +147,9 @@ def _density(program: Program, node: Expression, negated: bool) -> tuple[str, De
             and isinstance(program.variables[name].domain, Range)
         ):
             form = "up" if (operator[0] == ">") != negated else "down"
+            if ("=" in operator) == negated:
+                beyond = math.nextafter(float(edge.value), math.inf if form == "up" else -math.inf)
+                edge = replace(edge, value=beyond)
             return name, FuzzySet(form, (edge, edge), (), None, node.span)
         case Read(name) | Query("in", name):
             wanted = {show(value) for value in getattr(node, "values", (True,))}

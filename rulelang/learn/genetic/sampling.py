@@ -12,7 +12,8 @@ from rulelang.errors import RulelangError, counted, listing, suggestion
 from rulelang.fuzzy.shapes import Shape, has_area
 from rulelang.learn.genetic.clusters import Cluster, Density, NoMixture, clusters_of
 from rulelang.rulebase import RuleBase
-from rulelang.values import Range
+from rulelang.tables.frames import Answers
+from rulelang.values import Date, Range
 
 MOST_ROWS = 20_000_000
 _LEVELS = np.array([1e-12, 1e-9, 1e-6, 1e-4, 1e-3, 0.01, 0.03, 0.1, 0.25, 0.5, 0.75])
@@ -56,7 +57,8 @@ def sample(
                 _draw(variable, cluster, count, random)
                 for cluster, count in zip(clusters, counts, strict=True)
             ]
-            table[name] = np.concatenate(pieces)[order]
+            is_date = isinstance(variable.domain, Date)
+            table[name] = Answers(np.concatenate(pieces)[order], None, is_date).to_numpy()
     except NoMixture as error:
         raise RulelangError(f"cannot sample these rules: {error}") from None
     if inferred := [name for name in rules.outputs if name not in table]:
@@ -107,19 +109,27 @@ def _draw(variable: Variable, cluster: Cluster, count: int, random: np.random.Ge
         if not values:
             raise NoMixture(span, f"'{name}' has no declared values to draw from")
         return np.array(values, object)[random.integers(len(values), size=count)]
+    domain = Range(places=0) if domain == Date() else domain
     if not isinstance(density, FuzzySet):
         if not domain.bounded:
             raise NoMixture(
                 span, f"the rule does not test '{name}', which has no range; give it one"
             )
-        return _rounded(random.uniform(domain.low, domain.high, count), domain.low, domain.high)
+        # So that each end of the range is as likely as any other value that it is rounded to.
+        half = 0.0 if domain.places is None else 10.0**-domain.places / 2
+        low, high = domain.low - half, domain.high + half
+        return _allowed(_rounded(random.uniform(low, high, count), low, high), domain)
     shape, called = density.shape, f"the set '{density.label or density.span.text}' of '{name}'"
     if not has_area(shape, domain.low, domain.high):
         raise NoMixture(density.span, f"{called} has no area, so it is no density; widen it")
     edges = _edges(shape, domain)
     if not np.isfinite(edges).all():
         raise NoMixture(density.span, f"{called} has no end; give '{name}' a range")
-    return _under(shape, edges, count, random)
+    tried = _allowed(np.linspace(edges[:-1], edges[1:], 9).ravel(), domain)
+    with np.errstate(all="ignore"):
+        if not shape.membership(np, tried).any():
+            raise NoMixture(density.span, f"{called} lies between two of its values; widen it")
+    return _under(shape, edges, domain, count, random)
 
 
 def _edges(shape: Shape, domain: Range) -> Column:
@@ -131,7 +141,9 @@ def _edges(shape: Shape, domain: Range) -> Column:
     return np.unique(np.clip(np.concatenate(points, axis=None), domain.low, domain.high))
 
 
-def _under(shape: Shape, edges: Column, count: int, random: np.random.Generator) -> Column:
+def _under(
+    shape: Shape, edges: Column, domain: Range, count: int, random: np.random.Generator
+) -> Column:
     """Exact draws, by rejection from a staircase above the set."""
     lefts, rights = edges[:-1], edges[1:]
 
@@ -146,7 +158,7 @@ def _under(shape: Shape, edges: Column, count: int, random: np.random.Generator)
         cells = random.choice(len(tops), min(2 * count + 8, 1 << 20), p=masses / masses.sum())
         x = random.uniform(lefts[cells], rights[cells])
         kept = random.random(len(x)) * tops[cells] < height(x)
-        rounded = _rounded(x, edges[0], edges[-1], masses.sum() / tops.max())
+        rounded = _allowed(_rounded(x, edges[0], edges[-1], masses.sum() / tops.max()), domain)
         draws = np.append(draws, rounded[kept & (height(rounded) > 0)])
     return draws[:count]
 
@@ -156,3 +168,12 @@ def _rounded(numbers: Column, low: float, high: float, width: float | None = Non
     places = 3 - math.floor(math.log10(width or high - low))
     rounded = np.round(numbers, min(places, 300)) + 0.0
     return np.where((rounded >= low) & (rounded <= high), rounded, numbers)
+
+
+def _allowed(numbers: Column, domain: Range) -> Column:
+    """The nearest numbers in the range that have no more than its `places=`."""
+    if domain.places is None:
+        return numbers
+    scale = 10.0**domain.places
+    low, high = np.round([domain.low * scale, domain.high * scale], 6)
+    return np.round(numbers * scale).clip(np.ceil(low), np.floor(high)) / scale + 0.0

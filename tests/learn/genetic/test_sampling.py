@@ -95,3 +95,21 @@ def test_says_what_cannot_be_sampled(text, reason):
 def test_bad_proportions(proportions):
     with pytest.raises(rulelang.RulelangError, match=r"proportions|did you mean 'star'"):
         learn.sample(ADVISOR, 10, proportions=proportions)
+
+
+def test_whole_numbers_amounts_and_dates_are_drawn_as_the_rules_would_read_them():
+    text = """input n: 1..4 places=0  input fee: 0..19.99 places=2
+        input day: 2024-01-01..2024-03-02  output y: 0..100 places=0
+        if fee is tri(0, 0.03, 0.06) and day > 2024-02-28 then y := tri(2, 5, 8)"""
+    rules = rulelang.loads(text)
+    rows = learn.sample(rules, 4000)
+    assert np.bincount(rows["n"].astype(int))[1:] == pytest.approx([1000] * 4, abs=100)
+    assert set(rows["fee"]) == {0.01, 0.02, 0.03, 0.04, 0.05} and set(rows["y"]) == {3, 4, 5, 6, 7}
+    assert {"2024-02-29", "2024-03-01", "2024-03-02"} == set(map(str, rows["day"]))
+    assert rulelang.score(rules, rows)["outputs"]["y"]["coverage"] == 1
+    for old, new, message in [
+        ("2024-01-01..2024-03-02", "date", "give 'day' a range"),
+        ("tri(2, 5, 8)", "tri(2, 2.5, 3)", "between two of its values"),
+    ]:
+        with pytest.raises(rulelang.RulelangError, match=message):
+            learn.sample(rulelang.loads(text.replace(old, new)))
