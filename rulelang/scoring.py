@@ -62,7 +62,8 @@ def score(
         `rows`, `coverage` (the share decided) and a `baseline` that ignores the inputs. A number
         has `rmse`. A category has `accuracy`, `confusion`, and the `share`, `recall` and
         `precision` of each of its `classes`; if it is probabilistic, also `log_loss`, `auc` and
-        `calibration_error`. An undecided row counts as wrong.
+        `calibration_error`. An undecided row counts as wrong, and is left out of `rmse`. A row in
+        which some result leaves its domain is undecided.
     """
     rules = rules.with_network(network, temperature)
     runs = run_on(rules, table, given=given, weight=weight, seed=seed, missing=missing)
@@ -250,7 +251,11 @@ def _compare(
     )
     actual = require_sound(encoded, columns.headers[position])
     kept = ~np.isnan(actual) & (weights > 0)
-    value, *beliefs = (each[kept] for each in engine.evaluate((port.value, *port.beliefs), rows))
+    faulty = circuit.graph.any(fault.happens for fault in circuit.faults)
+    is_faulty, value, *beliefs = engine.evaluate((faulty, port.value, *port.beliefs), rows)
+    # A run would stop at such a row, so it has no result, whatever the units hold.
+    value = np.where(is_faulty, np.nan, value)[kept]
+    beliefs = [np.where(is_faulty, 0.0, each)[kept] for each in beliefs]
     rows, actual, weights = rows.take(np.flatnonzero(kept)), actual[kept], weights[kept]
     if isinstance(domain, Range):
         return rows, Predictions(actual, value, weights, {})

@@ -114,3 +114,9 @@ def test_a_fault_that_only_a_fold_has_names_the_fold():
     table = {"x": [*"pq" * 5], "y": [*"aaaaaaaaab"]}
     with pytest.raises(CaseError, match=r"in fold \d of 5: .* only the value a"):
         cross_validate(lambda part: learn.rough(part, "y"), table, 5)
+
+
+def test_a_result_outside_its_range_is_undecided_and_not_cut_to_fit():
+    rules = rulelang.loads("input x: number  output y: 0..10 = 2 * x")
+    scores = score(rules, {"x": [1, 7], "y": [2.5, 10]})["outputs"]["y"]
+    assert (scores["rmse"], scores["coverage"]) == (0.5, 0.5)
