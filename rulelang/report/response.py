@@ -111,11 +111,11 @@ def _read_table(
     else:
         frame = Frame(table)
         headers, marks, column = frame.headers, {}, frame.column
-    columns = {}
-    for name, position in locate_inputs(dict.fromkeys(names), headers, ()).items():
+    columns, positions = {}, locate_inputs(dict.fromkeys(names), headers)
+    for name, position in positions.items():
         domain = rules.program.variables[name].domain
         domain = domain if name in rules.inputs else domain.widened
-        cells = field_of(name, headers[position], column(position))
+        cells = field_of(name, headers[position], column(position), positions)
         encoded = Encoder(domain, codes, marks.get(position)).encode(cells, 1)
         columns[name] = require_sound(encoded, headers[position])
     if not columns:

@@ -167,3 +167,11 @@ def test_the_command(tmp_path):
     )
     assert "speed against temperature</h2>" in page.read_text("utf-8")
     assert ".html" in command("plot", fan, "-o", tmp_path / "a.png", status=2).stderr
+
+
+def test_a_field_that_another_input_reads_is_not_taken_for_a_misspelling():
+    rules = rulelang.loads("""input policy.excess: 0..500  input policy.excess2: 0..500 default=0
+        output due = policy.excess + policy.excess2""")
+    table = {"policy": [{"excess": 250}, {"excess": 19.99}]}
+    assert rules.compile().run(table)["due"].tolist() == [250, 19.99]
+    assert plot_page(rules, "policy.excess", table=table).count("<circle") == 2
