@@ -1,4 +1,4 @@
-"""The page about a run of the genetic algorithm."""
+"""The page about a run of `rulelang tune`."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -14,7 +14,7 @@ from rulelang.report.plots import SMALL, Marker, outline, set_plot
 from rulelang.values import show
 
 _MOST_PANELS, _MOST_SMALL_PANELS, _MOST_LINES = 60, 12, 12
-_MOST_DOTS, _MOST_PAIRS = 600, 30
+_MOST_DOTS, _MOST_PAIRS, _MOST_CHANGED_LINES = 600, 30, 500
 _MEDIUM = (260, 80)
 
 
@@ -59,6 +59,8 @@ class Run(NamedTuple):
     start: Array
     winner: Array
     panels: Sequence[Panel]
+    lines: Sequence[tuple[int, str, str]]
+    """Each changed line's number, and its text before and after."""
     snapshots: Sequence[Snapshot]
     predictions: Mapping[str, Prediction]
     predicted_rows: str
@@ -68,6 +70,8 @@ def evolution_page(run: Run) -> str:
     scale = Axis.around(np.concatenate(list(run.curves.values())), "fitness")
     frame = Frame(Axis.around(run.generations, "generation", "whole"), scale, 420, 170)
     evolving = [panel for panel in run.panels if any(piece.free for piece in panel.pieces)]
+
+    drawn = [panel for panel in evolving if panel.ends]
 
     def shown(panel: Panel, member: Array, size: tuple[int, int]) -> dict[str, Any]:
         lines = [
@@ -96,9 +100,10 @@ def evolution_page(run: Run) -> str:
         curves={name: frame.line(run.generations, y) for name, y in run.curves.items()},
         changes=[
             [shown(panel, member, _MEDIUM) for member in (run.start, run.winner)]
-            for panel in evolving[:_MOST_PANELS]
+            for panel in drawn[:_MOST_PANELS]
         ],
-        not_drawn=max(0, len(evolving) - _MOST_PANELS),
+        not_drawn=max(0, len(drawn) - _MOST_PANELS),
+        most_lines=_MOST_CHANGED_LINES,
         not_in_populations=max(0, len(evolving) - _MOST_SMALL_PANELS),
         populations=populations,
         predictions={name: _compared(each) for name, each in run.predictions.items()},

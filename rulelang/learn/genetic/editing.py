@@ -1,7 +1,8 @@
 """Writes new numbers into the user's own text."""
 
 from bisect import bisect_left
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import zip_longest
 
 from rulelang.errors import Source, Span
 from rulelang.rulebase import RuleBase, loads
@@ -40,6 +41,15 @@ def realigned(old: RuleBase, new: RuleBase) -> RuleBase:
         if before.span.text != after.span.text and _printed(before, old.file) == before.span.text
     }
     return edited(new, layouts)
+
+
+def changed_lines(old: RuleBase, new: RuleBase) -> Iterator[tuple[int, str, str]]:
+    """The number of each line of the new rules that differs, and its text before and after."""
+    for before, after in zip(old.file.statements, new.file.statements, strict=True):
+        pairs = zip_longest(before.span.text.split("\n"), after.span.text.split("\n"), fillvalue="")
+        for line, (was, now) in enumerate(pairs, after.span.line):
+            if was.split() != now.split():
+                yield line, was, now
 
 
 def _printed(statement: tree.Statement, file: tree.File) -> str:

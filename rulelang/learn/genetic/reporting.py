@@ -1,7 +1,6 @@
 """Gathers what the report page shows of a run."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from pathlib import PurePath
 from typing import TYPE_CHECKING
 
@@ -10,6 +9,7 @@ import numpy as np
 from rulelang.base.arrays import Column
 from rulelang.errors import counted
 from rulelang.learn.genetic.axes import positions
+from rulelang.learn.genetic.editing import changed_lines
 from rulelang.learn.genetic.genome import Genome
 from rulelang.learn.genetic.history import History
 from rulelang.learn.genetic.observations import Observations
@@ -25,14 +25,12 @@ if TYPE_CHECKING:
 def page_of(
     rules: RuleBase,
     tuned: "Tuned",
-    before: Sequence[Part],
-    after: Sequence[Part],
+    winner: Column,
     genome: Genome,
     judge: "Judge",
     history: History,
 ) -> str:
     numbers, members, best, medians = zip(*history.champions, strict=True)
-    start, winner = (np.hstack([part.values for part in parts]) for parts in (before, after))
     size = len(history.populations[0].members)
     ranks = sorted({0, 1, size // 4, size // 2, size - 1} & {*range(size)})
     run = Run(
@@ -45,9 +43,10 @@ def page_of(
             "the median": np.array(medians),
             f"the fittest one's {judge.measure}": judge.judge(np.array(members)),
         },
-        start=start,
-        winner=winner,
+        start=np.hstack([part.values for part in genome.parts]),
+        winner=genome.shown(winner),
         panels=_panels(genome, winner),
+        lines=list(changed_lines(rules, tuned.rules)),
         snapshots=[
             Snapshot(
                 number, [(rank + 1, fitnesses[rank], genome.shown(own[rank])) for rank in ranks]

@@ -180,7 +180,7 @@ def evolve(
     if report is not None:
         from rulelang.learn.genetic.reporting import page_of
 
-        page = page_of(rules, tuned, parts_of(rules), parts_of(best), genome, judge, history)
+        page = page_of(rules, tuned, winner, genome, judge, history)
         with replacing(Path(report)) as file:
             file.write(page.encode(errors="backslashreplace"))
     return tuned

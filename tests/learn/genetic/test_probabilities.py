@@ -189,3 +189,12 @@ table risk:
 """
     assert tuned(text + rest, table) == expected + rest
     assert "| 0.75 |" in tuned(text.replace("| p   |", "| p |"), table)
+
+
+def test_the_page_about_a_refit_shows_the_changed_lines_and_no_search(tmp_path):
+    rules = rulelang.loads("prior flu p=0.5\n\nif a then flu p=0.5\nif x > 99 then flu p=0.7\n")
+    lines = evolve(rules, ROWS | {"x": X}, report=tmp_path / "page.html").text.split("\n")
+    page = (tmp_path / "page.html").read_text()
+    shown = re.findall(r"<tr><td>(\d)</td><td><code>(.*?)</code></td><td><code>(.*?)<", page)
+    assert shown == [("1", "prior flu p=0.5", lines[0]), ("3", "if a then flu p=0.5", lines[2])]
+    assert "generation" not in page.lower()
