@@ -6,6 +6,7 @@ Several files' versions of a rule share a row, each in its colour.
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import reduce
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from markupsafe import Markup
 
 from rulelang.base.arrays import Array
 from rulelang.checker.program import (
+    Constant,
     Expression,
     FuzzySet,
     Logic,
@@ -21,11 +23,13 @@ from rulelang.checker.program import (
     Rule,
     Variable,
     tests_in,
+    walk,
 )
 from rulelang.explain.conditions import Conditions, Detail
 from rulelang.explain.nodes import short_place
 from rulelang.explain.variables import defuzzifier_text, rule_text
 from rulelang.fuzzy.operators import OPERATORS
+from rulelang.fuzzy.shapes import Hedged
 from rulelang.report.plots import WIDE, Curve, Marker, extent, outline, set_plot
 from rulelang.runtime.evaluation import Evaluation
 from rulelang.syntax.words import words_at
@@ -71,6 +75,13 @@ class Side:
             return None
         return float(self.evaluation.trace[self.evaluation.circuit.side.strengths[rule]])
 
+    def added(self, rule: Rule) -> float | None:
+        """What the rule adds, if the result is a sum of plain numbers."""
+        is_sum = self.variable.choice("defuzzify") == "weighted_sum"
+        if is_sum and isinstance(rule.conclusion, Constant) and (strength := self.strength(rule)):
+            return strength * float(rule.conclusion.value)
+        return None
+
     def tests(self, condition: Expression) -> list[Expression]:
         """With graded lets opened, and each `not` kept with the single test that it is on."""
         lets, pending = self.evaluation.circuit.program.lets, [condition]
@@ -111,16 +122,14 @@ def inference(sides: Sequence[Side], full: bool) -> Inference:
     groups = list(versions.values())
     if len(groups) > _MOST_ROWS and not full:
         groups.sort(key=lambda group: -_strongest(group))
-        groups = [group for group in groups if _strongest(group)][:_MOST_ROWS] or groups[
-            :_MOST_ROWS
-        ]
+        groups = (list(filter(_strongest, groups)) or groups)[:_MOST_ROWS]
     return Inference(
         sides[0].variable.name, list(map(_row, groups)), len(versions) - len(groups), _result(sides)
     )
 
 
 def _strongest(group: Sequence[tuple[Side, Rule]]) -> float:
-    return max(side.strength(rule) or 0.0 for side, rule in group)
+    return max(abs(side.added(rule) or side.strength(rule) or 0.0) for side, rule in group)
 
 
 def _likeness(test: Expression) -> object:
@@ -148,7 +157,9 @@ def _row(group: Sequence[tuple[Side, Rule]]) -> Row:
         curves = [outline(fuzzy_set.shape, side.colour, faint=True) for side, _, fuzzy_set in sets]
         curves += [side.implied(each) for side, each, _ in sets if side.strength(each)]
         plot = set_plot(curves, *_extent(sides))
-    conclusion = Figure(plot, words_at(rule.conclusion_span), readings)
+    added = first.added(rule) if len(group) == 1 else None
+    adds = "" if added is None else f"so it adds {brief(added, 4)}"
+    conclusion = Figure(plot, words_at(rule.conclusion_span), readings, adds)
     return Row(
         rule_text(rule, first.conditions),
         short_place(rule.span),
@@ -161,24 +172,21 @@ def _row(group: Sequence[tuple[Side, Rule]]) -> Row:
 def _test(versions: Sequence[tuple[Side, Expression]]) -> Figure:
     first, test = versions[0]
     readings = [(side.colour, _figure(side.conditions.degree(each))) for side, each in versions]
-    cores = [
-        (side, core)
-        for side, each in versions
-        for core in tests_in(each)
-        if isinstance(core, Membership)
-    ]
-    if not cores:
-        return Figure(None, words_at(test.span), readings)
-    subject = cores[0][1].operands[0]
-    markers = [
-        Marker(x, side.colour if len(cores) > 1 else _INK, side.conditions.degree(core))
-        for side, core in cores
-        if (x := side.conditions.number(core.operands[0])) is not None
-    ]
-    variable = first.evaluation.circuit.program.variables.get(getattr(subject, "name", ""))
-    shapes = [core.set.shape for _, core in cores]
+    shapes, curves, markers, name = [], [], [], ""
+    for side, each in versions:
+        (core,) = tests_in(each)
+        if not isinstance(core, Membership):
+            return Figure(None, words_at(test.span), readings)
+        shape, name = core.set.shape, getattr(core.operands[0], "name", "")
+        shapes.append(shape)
+        for _ in takewhile(lambda node: isinstance(node, Logic), walk(each)):
+            shape = Hedged("not", shape)
+        curves.append(outline(shape, side.colour))
+        if (x := side.conditions.number(core.operands[0])) is not None:
+            colour = side.colour if len(versions) > 1 else _INK
+            markers.append(Marker(x, colour, side.conditions.degree(each)))
+    variable = first.evaluation.circuit.program.variables.get(name)
     ends = extent(variable.domain if variable else None, shapes, [marker.x for marker in markers])
-    curves = [outline(shape, side.colour) for (side, _), shape in zip(cores, shapes, strict=True)]
     seen = f"at {brief(markers[0].x, 4)}" if len({each.x for each in markers}) == 1 else ""
     return Figure(set_plot(curves, *ends, markers), words_at(test.span), readings, seen)
 

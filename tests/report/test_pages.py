@@ -107,3 +107,12 @@ def test_the_commands_write_the_files(tmp_path):
     command("compile", EXAMPLES / "fan.rules", "-o", tmp_path / "net.svg")
     assert "speed = 50" in (tmp_path / "page.html").read_text("utf-8")
     assert "speed" in texts((tmp_path / "net.svg").read_text("utf-8"))
+
+
+def test_a_negated_set_is_drawn_as_it_is_read_and_a_sum_shows_what_each_rule_adds():
+    text = """input x: 0..10 {{ low = down(2, 7)  high = up(2, 7) }}
+        output y: number defuzzify=weighted_sum  if x is {} then y := -19.99"""
+    tests = "not low", "high"
+    pages = [explanation_page(rulelang.loads(text.format(each)).run({"x": 6})) for each in tests]
+    assert len({re.search("<svg.*?</svg>", page)[0] for page in pages}) == 1
+    assert "so it adds -15.99" in pages[0]
