@@ -25,6 +25,8 @@ from rulelang.values import Range
 _HELD_OUT = 0.2
 _FEWEST_ROWS = 5
 _BATCH, _MOST_JUDGED = 1000, 5000
+_SLOW_BATCH, _ROWS_FOR_A_GENE = 60, 3
+"""Where rows are slow to score, the search sees few at a time. The last steps still see them all."""
 _SAY = 0.3
 _FENCED_PROBES, _FINAL_PROBES = 5, 15
 """So many times the usual number."""
@@ -64,12 +66,14 @@ class ErrorFitness:
         self._descent = Descent(self._loss, self._fences, genome, rules.program, random)
         self._figures = Figures(circuit, genome, self._descent, random, remark)
         self._movable = genome.is_free & ~genome.of_forms(BACKUP)
+        few = np.clip(_ROWS_FOR_A_GENE * genome.is_free.sum(), _SLOW_BATCH, _BATCH)
+        self._batch_size = int(few) if self._loss.is_slow else _BATCH
         self.shown = self._table = self._training = self._batch = table
         if not self._is_convex:
             order, held = random.permutation(table.count), round(table.count * _HELD_OUT)
             self.shown = table.take(order[: min(held, _MOST_JUDGED)])
             self._training = table.take(order[held:])
-            self._batch = self._training.some(_BATCH, random)
+            self._batch = self._training.some(self._batch_size, random)
         self._probes = Probes(circuit, genome, self._training, random)
         if self._fences and not self._is_convex:
             self._probes.draw(_FENCED_PROBES)
@@ -108,7 +112,7 @@ class ErrorFitness:
     def advance(self, share: float, best: Column) -> bool:
         if self._batch is self._training and round(share * STAGES) % 2:
             return False  # Fresh probes alone are not worth scoring everyone again so often.
-        self._batch = self._training.some(_BATCH, self._random)
+        self._batch = self._training.some(self._batch_size, self._random)
         self._draw()
         return True
 

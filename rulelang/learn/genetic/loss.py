@@ -56,6 +56,11 @@ class Loss:
         blocks = table.blocks(members, results + 1)
         return np.concatenate([np.mean([*self._losses(table, each)], axis=0) for each in blocks])
 
+    @property
+    def is_slow(self) -> bool:
+        """Whether it is of numbers alone, and some of them have no closed form."""
+        return all(self.ranges.values()) and any(each.has_loop for each in self._readouts.values())
+
     def expansion(self, table: Observations, member: Column, genes: Column) -> Expansion:
         """The loss, with its gradient and curvature in the genes at these positions."""
         losses = dict(zip(self._scored(table), self._losses(table, member[None]), strict=True))

@@ -51,6 +51,11 @@ class Readout:
             [each.payload for each in self._copy(True).leaves[len(self._inputs) :]], int
         )
 
+    @property
+    def has_loop(self) -> bool:
+        """Whether some root has no closed form, which makes a row many times as slow."""
+        return any(unit.kind is Op.LOOP for unit in self._copy(True).units())
+
     def values(self, table: Observations, members: Column) -> list[Column]:
         """Each root as members × rows."""
         evaluator, genes = self._forwards(self._is_quick), members.T[self.genes, :, None]

@@ -316,3 +316,13 @@ def test_a_range_far_wider_than_the_rows_costs_no_accuracy():
     table = {"x": X, "y": low * (19.99 + 7 * X) + (1 - low) * (300 - 3 * X)}
     tuned = learn.tune(rules, table, fixed=["x"], **QUICK)
     assert score(tuned, table)["outputs"]["y"]["rmse"] < 0.01
+
+
+def test_curved_conclusions_reach_the_fit_of_all_the_rows_though_the_search_sees_few():
+    text = """input x: 0..10  output y: 0..10
+        if x is down(0, 10) then y := gauss({}, 1)  if x is up(0, 10) then y := gauss({}, 1)"""
+    table = {"x": np.linspace(0, 10, 300)}
+    table |= rulelang.loads(text.format(2.5, 8)).compile().run(table)
+    start = rulelang.loads(text.format(4, 6))
+    tuned = learn.tune(start, table, fixed=["x"], population=10, generations=8)
+    assert score(tuned, table)["outputs"]["y"]["rmse"] < 0.02
