@@ -37,6 +37,7 @@ _MOST_TRIED = 8
 _PRUNED_AT_ONCE = 100
 _IDLE = 1e-4
 """The share of the loss that is too little to justify a change."""
+_WORTH_A_REFIT = 0.005
 _NUMBER = re.compile(r"-?[\d.][\d._]*(?:[eE][-+]?\d+)?%?")
 
 
@@ -264,6 +265,13 @@ def _finalists(genome: Genome, judge: Judge, candidates: Column) -> Iterator[Col
     better = np.flatnonzero((merits < merits[0]) & (losses < losses[0]))
     for index in better[np.argsort(merits[better], kind="stable")][:_MOST_TRIED]:
         yield _pruned(genome, judge, judge.settled(members[index]))
+    # Rules that were learned from this table have seen the held-out rows, and so are hard to beat
+    # there. After an edit their coefficients still need a refit.
+    if genome.is_linear.any():
+        refit = judge.settled(genome.start)
+        before, after = judge.judge(np.array([genome.start, refit]))
+        if after < before - abs(before) * _WORTH_A_REFIT:
+            yield refit
 
 
 def _pruned(genome: Genome, judge: Judge, member: Column) -> Column:

@@ -326,3 +326,15 @@ def test_curved_conclusions_reach_the_fit_of_all_the_rows_though_the_search_sees
     start = rulelang.loads(text.format(4, 6))
     tuned = learn.tune(start, table, fixed=["x"], population=10, generations=8)
     assert score(tuned, table)["outputs"]["y"]["rmse"] < 0.02
+
+
+def test_a_rule_added_to_learned_rules_gets_its_amount():
+    random = np.random.default_rng(3)
+    x, is_wet = random.random((12, 150)), random.random(150) < 0.5
+    table = {f"x{i}": each for i, each in enumerate(x)}
+    table["y"] = 10 * x.sum(axis=0) + random.normal(0, 1, 150) + 0.6 * is_wet
+    learned = rulelang.dumps(learn.fuzzy(table, "y"))
+    edited = rulelang.loads(learned + "input wet: bool\nif wet then y := 0\n")
+    tuned = evolve(edited, table | {"wet": is_wet}, population=10, generations=2)
+    assert float(tuned.text.split()[-1]) == pytest.approx(0.6, abs=0.3)
+    assert evolve(tuned.rules, table | {"wet": is_wet}, population=10, generations=2).changed == 0
