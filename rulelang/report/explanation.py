@@ -38,8 +38,8 @@ class Explained(Protocol):
 
 class Chart(NamedTuple):
     file: int
-    headline: str
-    scale: str
+    name: str
+    rivals: str
     bars: list[Bar]
     zero: float
 
@@ -131,11 +131,8 @@ def _chart(file: int, variable: Node) -> Chart | None:
         ("true", "false") if is_bool else sorted(beliefs, key=lambda value: -beliefs[value])[:2]
     )
     steps = list(_steps(variable, one, other))
-    reach = max(1.0, *(abs(end) for _, start, stop, _ in steps for end in (start, stop)))
-    low, high = (
-        pick(0.0, *(end for _, start, stop, _ in steps for end in (start, stop)))
-        for pick in (min, max)
-    )
+    ends = [0.0, *(end for _, start, stop, _ in steps for end in (start, stop))]
+    low, high, reach = min(ends), max(ends), max(1.0, *map(abs, ends))
     low, span = low - 0.03 * reach, high - low + 0.06 * reach
     bars = [
         Bar(
@@ -147,8 +144,7 @@ def _chart(file: int, variable: Node) -> Chart | None:
         )
         for node, start, stop, figure in steps
     ]
-    scale = "log-odds" if is_bool else f"log-odds of {one} against {other}"
-    return Chart(file, variable.text, scale, bars, -100 * low / span)
+    return Chart(file, variable.figures["name"], f"{one} against {other}", bars, -100 * low / span)
 
 
 def _steps(variable: Node, one: str, other: str) -> Iterator[tuple[Node, float, float, str]]:
