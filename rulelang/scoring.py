@@ -19,7 +19,7 @@ from rulelang.tables.frames import Answers, Frame
 from rulelang.tables.headers import locate
 from rulelang.tables.memory import Columns, is_path, read_columns
 from rulelang.tables.records import field_of
-from rulelang.values import Range, show
+from rulelang.values import Domain, Range, show
 
 
 def columns_of(table: Any, expected: Collection[str] = ()) -> Columns:
@@ -169,13 +169,17 @@ def encoded_inputs(
     return rows
 
 
+def read_column(columns: Columns, position: int, domain: Domain, codes: dict[str, float]) -> Column:
+    """One column, checked and encoded. `codes` grows with the new values of an open category."""
+    encoder = Encoder(domain, codes, columns.marks.get(position))
+    return require_sound(encoder.encode(columns.columns[position], 1), columns.headers[position])
+
+
 def read_weights(columns: Columns, name: str | None) -> Column:
     """Each row's weight from the named column, or 1 if no column is named."""
     if name is None:
         return np.ones(columns.rows)
-    position = find_columns([name], columns.headers)[name]
-    encoder = Encoder(Range(), {}, columns.marks.get(position))
-    weights = require_sound(encoder.encode(columns.columns[position], 1), name)
+    weights = read_column(columns, find_columns([name], columns.headers)[name], Range(), {})
     for row in np.flatnonzero(~(weights >= 0)).tolist():
         raise CaseError(f"row {row + 1}, column '{name}': a weight must be a number from 0")
     if len(weights) and not weights.any():
@@ -246,10 +250,7 @@ def _compare(
 ) -> tuple[Rows, Predictions]:
     circuit, codes = engine.circuit, dict(rows.codes)
     port, domain = circuit.port(name), circuit.program.variables[name].domain
-    encoded = Encoder(domain.widened, codes, columns.marks.get(position)).encode(
-        columns.columns[position], 1
-    )
-    actual = require_sound(encoded, columns.headers[position])
+    actual = read_column(columns, position, domain.widened, codes)
     kept = ~np.isnan(actual) & (weights > 0)
     faulty = circuit.graph.any(fault.happens for fault in circuit.faults)
     is_faulty, value, *beliefs = engine.evaluate((faulty, port.value, *port.beliefs), rows)

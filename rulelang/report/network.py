@@ -51,15 +51,11 @@ def network_svg(rules: Model) -> str:
     drawing.arrange(MARGIN + lanes, MARGIN + lanes)
     loops = []
     for lane, (source, twin) in enumerate(sorted(picture.feedback, key=lambda pair: pair[0].y), 1):
-        right, top, left = (
-            drawing.width + _LANE * lane,
-            MARGIN + lanes - _LANE * lane,
-            MARGIN + lanes - _LANE * lane - 6,
-        )
+        right, top = drawing.width + _LANE * lane, MARGIN + lanes - _LANE * lane
         is_last = source.right >= drawing.width - 1
         right = right if is_last else source.right + 4 + 22 * lane / len(picture.feedback)
         leaving = f"M{source.right:.0f} {source.y - 4:.0f}H{right + 3:.0f}V{top}"
-        loops.append(f"{leaving}H{left}V{twin.y:.0f}H{twin.x:.0f}")
+        loops.append(f"{leaving}H{top - 6}V{twin.y:.0f}H{twin.x:.0f}")
     legend = ["grey: input; blue: crisp; green: fuzzy; orange: probabilistic; bold: output"]
     legend += ["dashed: feedback"] * bool(loops)
     if not picture.detailed:
@@ -83,7 +79,6 @@ class _Picture:
     def __init__(self, program: Program) -> None:
         self._program = program
         self.drawing = Drawing()
-        self.feedback: list[tuple[Box, Box]] = []
         written = {
             rule.condition for each in program.variables.values() for rule in _rules_of(each)
         }
@@ -99,16 +94,12 @@ class _Picture:
         self._summarised: dict[tuple[Box, Box], Link] = {}
         for step in program.steps:
             self._add([program.variables[name] for name in step.names if name in program.variables])
-        self.feedback = [(self._boxes[name], twin) for name, twin in self._twins.items()][
-            :_MOST_IN_COLUMN
-        ]
+        twins = list(self._twins.items())[:_MOST_IN_COLUMN]
+        self.feedback = [(self._boxes[name], twin) for name, twin in twins]
 
     def _reads(self, *expressions: Expression | FuzzySet | None) -> list[str]:
         nodes = (
-            node
-            for each in expressions
-            if each and not isinstance(each, FuzzySet)
-            for node in walk(each)
+            node for each in expressions if isinstance(each, Expression) for node in walk(each)
         )
         names = (node.name for node in nodes if isinstance(node, Read | Query))
         return list(
@@ -216,21 +207,15 @@ def _rules_of(variable: Variable) -> tuple[Rule, ...]:
 
 
 def _weight(rule: Rule, variable: Variable) -> float | None:
-    if (
-        "evidence" in rule.options
-        or "p" not in rule.options
-        or not isinstance(rule.conclusion, Constant)
-    ):
-        return rule.option("evidence") if "evidence" in rule.options else None
-    p, prior = (
-        rule.option("p"),
-        variable.priors[values_of(variable).index(rule.conclusion.value)],
-    )
-    return (
-        math.copysign(math.inf, p - 0.5)
-        if p in (0, 1)
-        else math.log(p / (1 - p) * (1 - prior) / prior)
-    )
+    """A probabilistic rule's evidence, in log-odds."""
+    if "evidence" in rule.options:
+        return rule.option("evidence")
+    if "p" not in rule.options or not isinstance(rule.conclusion, Constant):
+        return None
+    p, prior = rule.option("p"), variable.priors[values_of(variable).index(rule.conclusion.value)]
+    if p in (0, 1):
+        return math.copysign(math.inf, p - 0.5)
+    return math.log(p / (1 - p) * (1 - prior) / prior)
 
 
 def _label(rule: Rule, weight: float | None) -> str:

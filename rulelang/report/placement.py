@@ -3,7 +3,10 @@
 import unicodedata
 from collections import defaultdict
 from dataclasses import dataclass, field
+from itertools import pairwise
 from statistics import fmean
+
+from rulelang.report.axes import cut
 
 LINE_HEIGHT, CHARACTER_WIDTH, MARGIN = 15, 7.3, 20
 LONGEST_LABEL = 30
@@ -54,10 +57,6 @@ class Link:
             x, y = box.clear, box.y
         return "".join(parts)
 
-    @property
-    def label_width(self) -> float:
-        return text_width(self.label)
-
 
 @dataclass
 class Drawing:
@@ -67,10 +66,7 @@ class Drawing:
     height: float = 0
 
     def add(self, lines: list[str], style: str, column: int) -> Box:
-        shown = [
-            each if len(each) <= LONGEST_LABEL else each[: LONGEST_LABEL - 1] + "…"
-            for each in lines
-        ]
+        shown = [cut(each, LONGEST_LABEL) for each in lines]
         self.boxes.append(Box(shown, style, column, " ".join(lines)))
         return self.boxes[-1]
 
@@ -84,8 +80,9 @@ class Drawing:
         neighbours: dict[Box, list[Box]] = defaultdict(list)
         labels: dict[int, float] = defaultdict(float)
         for link in self.links:
-            labels[link.boxes[0].column] = max(labels[link.boxes[0].column], link.label_width)
-            for a, b in zip(link.boxes, link.boxes[1:], strict=False):
+            start = link.boxes[0].column
+            labels[start] = max(labels[start], text_width(link.label))
+            for a, b in pairwise(link.boxes):
                 neighbours[a].append(b)
                 neighbours[b].append(a)
         # Each box moves to the mean height of its neighbours, a few times in both directions.

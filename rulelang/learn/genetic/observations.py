@@ -11,8 +11,8 @@ from rulelang.base.arrays import Column
 from rulelang.errors import CaseError, listing
 from rulelang.rulebase import RuleBase
 from rulelang.runtime.rows import Rows
-from rulelang.scoring import columns_of, encoded_inputs
-from rulelang.tables.columns import Encoded, Encoder, require_sound
+from rulelang.scoring import columns_of, encoded_inputs, read_column
+from rulelang.tables.columns import Encoded
 from rulelang.tables.headers import locate
 from rulelang.values import Range
 
@@ -85,14 +85,12 @@ def observe(rules: RuleBase, table: Any, missing: Collection[str]) -> Observatio
     rows = encoded_inputs(rules.engine, columns, targets, missing)
     codes, actual = dict(rows.codes), {}
     for name in targets:
-        domain, position = rules.program.variables[name].domain, found[name]
+        domain = variables[name].domain
         # An actual value beyond the output's range is a miss, not a bad cell.
         domain = domain.widened if isinstance(domain, Range) else domain
-        encoder = Encoder(domain, codes, columns.marks.get(position))
-        encoded = encoder.encode(columns.columns[position], 1)
-        actual[name] = require_sound(encoded, columns.headers[position])
-    if all(np.isnan(each).all() for each in actual.values()):
+        if not np.isnan(numbers := read_column(columns, found[name], domain, codes)).all():
+            actual[name] = numbers
+    if not actual:
         raise CaseError(f"the table has no values of {listing(targets)} to tune to")
-    actual = {name: each for name, each in actual.items() if not np.isnan(each).all()}
     inputs = {name: rows.columns[name].numbers for name in sorted(rows.columns)}
     return Observations(columns.rows, inputs, actual, codes)
