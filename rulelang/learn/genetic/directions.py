@@ -132,12 +132,12 @@ class Direction:
         return float(rule.conclusion.value)
 
     def _holds(self, condition: Expression, name: str, value: float) -> bool:
-        def number(node: Expression) -> object:
+        def number(node: Expression) -> float:
             if isinstance(node, Read) and node.name == name:
                 return value
             if not isinstance(node, Constant):
                 raise Unproven(condition.span)
-            return node.value
+            return float(node.value)
 
         truths = []
         for test, negated in conjuncts(self._program, condition):

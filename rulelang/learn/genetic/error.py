@@ -26,7 +26,7 @@ _HELD_OUT = 0.2
 _FEWEST_ROWS = 5
 _BATCH, _MOST_JUDGED = 1000, 5000
 _SLOW_BATCH, _ROWS_FOR_A_GENE = 60, 3
-"""Where rows are slow to score, the search sees few at a time. The last steps still see them all."""
+"""Where rows are slow to score, the search sees few at a time. The last steps see them all."""
 _SAY = 0.3
 _FENCED_PROBES, _FINAL_PROBES = 5, 15
 """So many times the usual number."""

@@ -122,7 +122,7 @@ def _direction(program: Program, promise: re.Match[str], name: str) -> Direction
 
 
 def _results(program: Program) -> Iterator[tuple[str, str, int]]:
-    """What a direction can speak of: its words, its variable, and -1 for the first of two values."""
+    """Each result as a comment words it, its variable, and -1 for the first of two values."""
     for name, variable in program.variables.items():
         if len(variable.priors) == 2:
             for value, side in zip(variable.domain.values, (-1, 1), strict=True):

@@ -72,7 +72,7 @@ def page_of(
         "the median": medians,
         f"the fittest one's {judge.measure}": judge.judge(np.array(champions)),
     }
-    scale = Axis.around(np.concatenate(list(curves.values())), "fitness")
+    scale = Axis.around(np.array([*curves.values()]), "fitness")
     frame = Frame(Axis.around(generations, "generation", "whole"), scale, 420, 170)
     panels, size = _panels(genome, winner), len(history.populations[0].members)
     placed, small = [each for each in panels if each.ends], panels[:_MOST_SMALL_PANELS]

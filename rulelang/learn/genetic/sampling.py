@@ -176,4 +176,4 @@ def _allowed(numbers: Column, domain: Range) -> Column:
         return numbers
     scale = 10.0**domain.places
     low, high = np.round([domain.low * scale, domain.high * scale], 6)
-    return np.round(numbers * scale).clip(np.ceil(low), np.floor(high)) / scale + 0.0
+    return np.round(numbers * scale).clip(np.ceil(low), np.floor(high)) / scale + 0.0  # type: ignore[no-any-return]
