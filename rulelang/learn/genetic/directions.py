@@ -17,7 +17,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from rulelang.checker.dependencies import upstream
+from rulelang.checker.dependencies import nodes_of
 from rulelang.checker.program import (
     Calculation,
     Comparison,
@@ -176,8 +176,6 @@ class Direction:
                 with np.errstate(all="ignore"):
                     low, high = tested.shape.membership(np, np.array([-1e100, 1e100]))
                 return self._slope(subject) * int(np.sign(high - low))
-            case Query("absent", self._name):
-                return 0
             case Query("in", self._name, values):
                 if isinstance(self._program.variables[self._name].domain, Range):
                     self.has_codes = True
@@ -214,6 +212,12 @@ class Direction:
         return self._name in self._inputs(node)
 
     def _inputs(self, node: object) -> set[str]:
-        nodes = walk(node) if isinstance(node, Expression) else []
-        read = upstream(self._program, {n.name for n in nodes if isinstance(n, Read | Query)})
-        return {name for name in read if (v := self._program.variables.get(name)) and v.is_input}
+        """The inputs whose values it rests on. To ask whether one is given reads no value."""
+        nodes, names = walk(node) if isinstance(node, Expression) else [], set[str]()
+        for each in nodes:
+            if isinstance(each, Query) and each.operator == "absent":
+                continue
+            if isinstance(each, Read | Query) and each.name not in names:
+                names.add(each.name)
+                nodes += nodes_of(self._program, each.name)
+        return {name for name in names if (v := self._program.variables.get(name)) and v.is_input}

@@ -136,3 +136,9 @@ def test_a_refit_does_not_claim_that_the_classes_are_balanced():
     balanced = learn.itrule(COUNTED, "bad", balanced=True)
     assert "balanced" in rulelang.dumps(balanced)
     assert "balanced" not in evolve(balanced, COUNTED).text
+
+
+def test_asking_whether_an_input_is_given_has_no_direction():
+    text = """let filled = at least 2 of (x is not unknown, z is not unknown)
+        prior bad p=0.5  if x >= 1 then bad evidence=0  if filled and z then bad evidence=0"""
+    assert evolve(rulelang.loads(PROMISE + text), COUNTED).text.startswith(PROMISE)
