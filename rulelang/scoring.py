@@ -252,8 +252,7 @@ def _compare(
     port, domain = circuit.port(name), circuit.program.variables[name].domain
     actual = read_column(columns, position, domain.widened, codes)
     kept = ~np.isnan(actual) & (weights > 0)
-    faulty = circuit.graph.any(fault.happens for fault in circuit.faults)
-    is_faulty, value, *beliefs = engine.evaluate((faulty, port.value, *port.beliefs), rows)
+    is_faulty, value, *beliefs = engine.evaluate((circuit.faulty, port.value, *port.beliefs), rows)
     # A run would stop at such a row, so it has no result, whatever the units hold.
     value = np.where(is_faulty, np.nan, value)[kept]
     beliefs = [np.where(is_faulty, 0.0, each)[kept] for each in beliefs]

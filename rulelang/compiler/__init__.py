@@ -66,6 +66,7 @@ def lower(
         parts = ((circuit.ports[own].value, *circuit.parts.get(own, ())) for own in owns)
         circuit.parts[name] = tuple(unit for each in parts for unit in each)
     circuit.faults = [_of_the_case(scope, fault) for fault in circuit.faults]
+    circuit.faulty = circuit.graph.any(fault.happens for fault in circuit.faults)
     # A test may name single items, which only unrolled rules have.
     circuit.tests = [] if program.list_names else [scope.truth(t.expect) for t in program.tests]
     circuit.side.workings[TESTS] = Workings(scope.truths, scope.numbers, {})

@@ -147,6 +147,8 @@ class Circuit:
     scales: dict[str, float] = field(default_factory=dict)
     """For each fuzzy number, the size of the numbers that it is blended from."""
     faults: list[Fault] = field(default_factory=list)
+    faulty: Unit = field(init=False)
+    """Whether any of the faults happens."""
     tests: list[Truth] = field(default_factory=list)
     wordings: dict[tuple[str, str], Unit] = field(default_factory=dict)
     """The leaves that say whether a joined text is the one that a test expects."""

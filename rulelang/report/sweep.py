@@ -111,8 +111,7 @@ class Sweeper:
         cells |= {name: grid.ravel() for name, grid in zip(names, grids, strict=True)}
         rows = self._lists.take(np.zeros(grids[0].size, np.intp))
         rows.columns.update({n: Encoded(c) for n, c in cells.items() if not self._is_list(n)})
-        faults = (each.happens for each in self.rules.circuit.faults)
-        roots = (port.value, port.status, self.rules.circuit.graph.any(faults), *port.beliefs)
+        roots = (port.value, port.status, self.rules.circuit.faulty, *port.beliefs)
         values, statuses, is_faulty, *beliefs = (
             np.asarray(each, float).reshape(-1, len(steps[0].numbers))
             for each in engine.evaluate(roots, rows)

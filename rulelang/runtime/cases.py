@@ -118,10 +118,8 @@ class CaseRunner:
 
     @cached_property
     def _results(self) -> Evaluator:
-        circuit = self.circuit
-        is_faulty = circuit.graph.any(fault.happens for fault in circuit.faults)
-        values = [circuit.ports[name].value for name in self._names]
-        return self._evaluator([*values, *self._own_parts, is_faulty])
+        values = [self.circuit.ports[name].value for name in self._names]
+        return self._evaluator([*values, *self._own_parts, self.circuit.faulty])
 
     @cached_property
     def _ports(self) -> Evaluator:

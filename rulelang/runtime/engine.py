@@ -37,7 +37,6 @@ class Engine:
         self._hopeful: dict[tuple[Unit, ...], tuple[Unit, ...]] = {}
         self._reader = Reader(circuit)
         self._located = lru_cache(_MOST_EVALUATORS)(self._locate)
-        self._faulty = circuit.graph.any(fault.happens for fault in circuit.faults)
 
     def needs(self, roots: tuple[Unit, ...]) -> list[str]:
         """The inputs that the roots depend on."""
@@ -159,7 +158,7 @@ class Engine:
         The first roots are the values of `names`, which come as `Answers` takes them. The result
         is None if a cell or a result is bad, which `encode` and `faults` can then explain.
         """
-        circuit, roots = self.circuit, (*roots, self._faulty)
+        circuit, roots = self.circuit, (*roots, self.circuit.faulty)
         if circuit.program.list_names or not circuit.parts.keys().isdisjoint(names):
             rows = self.encode(columns, count)
             *results, faulty = self.evaluate(roots, rows, threads)

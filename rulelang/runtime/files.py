@@ -14,6 +14,7 @@ import pyarrow as pa
 from rulelang.base.arrays import Column
 from rulelang.base.files import is_same_file, refuse_to_overwrite
 from rulelang.base.machine import cores
+from rulelang.compiler.causes import GRAPH_LOCK
 from rulelang.errors import CaseError, FileError
 from rulelang.ir.circuit import STATUSES, Status
 from rulelang.ir.units import Unit
@@ -174,7 +175,8 @@ class Run:
         variables = rules.program.variables
         concluded = [name for name, each in rules.inputs.items() if each.concluded]
         self.names = list(dict.fromkeys(goals or rules.reported))
-        self._reasons = {name: Reasons(rules.circuit, name) for name in self.names if why}
+        with GRAPH_LOCK:
+            self._reasons = {name: Reasons(rules.circuit, name) for name in self.names if why}
         self._roots = {name: self._roots_of(name) for name in self.names}
         # A goal never sees its own column, so each goal that has one needs a pass of its own.
         hidden = [name for name in self.names if goals and name in concluded]

@@ -24,7 +24,7 @@ def build_model(circuit: Circuit, names: Sequence[str], values_only: bool) -> An
     if not names:
         raise RulelangError("the rules conclude nothing, so there is nothing to export")
     circuit.refuse_unless_plain("an ONNX model", names)
-    roots = [fault.happens for fault in circuit.faults]
+    roots = [circuit.faulty]
     for port in map(circuit.port, names):
         roots += [port.value] if values_only else [port.value, port.status, *port.beliefs]
     variables, border = circuit.program.variables, _Border(circuit)
@@ -73,7 +73,7 @@ class _Border:
         given = {circuit.inputs[name]: each for name, each in zip(self.inputs, read, strict=True)}
         for root, tensor in zip(roots, self.nodes.write(roots, given), strict=True):
             self._inferred[root] = self._leaf(tensor, root.sort)
-        self.bad |= self.graph.any(self._inferred[fault.happens] for fault in circuit.faults)
+        self.bad |= self._inferred[circuit.faulty]
 
     def give_value(self, name: str) -> None:
         circuit, labels = self._circuit, self._labels(name)

@@ -44,9 +44,8 @@ class Loss:
         self._groups: dict[str | None, list[str]] = defaultdict(list)
         for name in ranges:
             self._groups[name if name in circuit.inputs else None].append(name)
-        faulty = circuit.graph.any(fault.happens for fault in circuit.faults)
         self._readouts = {
-            hidden: Readout(circuit, genome, [faulty, *_results(circuit, names)], hidden)
+            hidden: Readout(circuit, genome, [circuit.faulty, *_results(circuit, names)], hidden)
             for hidden, names in self._groups.items()
         }
 
