@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import date
 
 from rulelang.analysis.changes import Change, Outcome, declared_changes, outcome_of
 from rulelang.analysis.composites import composites_differ
@@ -30,6 +31,7 @@ from rulelang.ir.operations import Op
 from rulelang.ir.units import Unit
 from rulelang.rulebase import RuleBase
 from rulelang.values import Range
+from rulelang.values.date import day_number
 
 SECONDS = 20.0
 _MOST_KINDS = 60
@@ -325,7 +327,8 @@ def _distance(old: Outcome, new: Outcome) -> float:
     if old.beliefs or new.beliefs:
         values = {*old.beliefs, *new.beliefs}
         return max(abs(old.beliefs.get(v, 0.0) - new.beliefs.get(v, 0.0)) for v in values)
-    return abs(float(old.value or 0) - float(new.value or 0))
+    a, b = (day_number(x) if isinstance(x, date) else float(x or 0) for x in (old.value, new.value))
+    return abs(a - b)
 
 
 def _sources(program: Program, name: str) -> list[str]:

@@ -36,10 +36,11 @@ _LARGE = 2000
 # Polishing is bounded by work and not by time, so that a witness does not depend on the load.
 _POLISH_STEPS = 200_000
 _POLISH_EFFORT = 200_000
-_POLISH_QUESTIONS = 12
+_POLISH_QUESTIONS = 24
 _MOST_CHOICES = 64
 _FIRST_SLICE = 0.03
 _FEW_INPUTS = 12
+_ROUND = [0.0, *(first * 10.0**zeros for first in (-5, -2, -1, 1, 2, 5) for zeros in range(16))]
 _FEW_CELLS, _MOST_CELLS = 1 << 16, 1 << 21
 
 
@@ -197,6 +198,9 @@ class WitnessFinder:
             if is_usable:
                 deadline = min(self._deadline, time.monotonic() + seconds)
                 answer = self._prover(complete).find(goal, deadline, at_ties)
+        if any(abs(x) > 1e100 for x in answer.point.values()):
+            # The solver likes the ends of a range, where an overflow would pass for the finding.
+            answer = Answer(answer.verdict, self._plausible(goal, answer.point))
         self._solutions += [answer.point] * (answer.verdict is Verdict.FOUND)
         return answer
 
@@ -243,12 +247,11 @@ class WitnessFinder:
         return point
 
     def _plausible(self, goal: Unit, point: Point) -> Point:
-        """Each amount is of its usual size if it can be, and else at least not below 0."""
+        """Each number and date is brought into the first of its `_sizes` that has such a case."""
         questions = 0
-        for leaf in filter(self.joint.is_amount, self.joint.leaves_of(goal)):
-            usual = self.joint.usual[leaf]
-            for low, high in ((usual / 30, usual * 30), (usual / 1e4, math.inf), (0.0, math.inf)):
-                nicer = goal & ~(leaf < low) & (~(leaf > high) if high < math.inf else True)
+        for leaf in self.joint.leaves_of(goal):
+            for low, high in _sizes(self.joint.axes[leaf], self.joint.usual[leaf]):
+                nicer = goal & ~(leaf < low) & ~(leaf > high)
                 now = point.get(leaf, math.nan)
                 if not (now < low or now > high):
                     goal = nicer
@@ -271,7 +274,32 @@ def _plainer(axis: Axis, now: float, usual: float) -> Iterable[float]:
         return ()
     if axis.choices is not None:
         return [usual, *islice(takewhile(lambda code: code != now, axis.choices), _MOST_CHOICES)]
-    return [usual, *(rounder(now) if now == now else (axis.low, axis.high))]
+    if now != now:
+        return usual, axis.low, axis.high
+    if axis.is_date:
+        return (usual + days for days in _round_numbers(0.0, now - usual))
+    return [usual, *_round_numbers(usual, now), *rounder(now)]
+
+
+def _round_numbers(start: float, end: float) -> list[float]:
+    """Those from `start` toward `end` among 0, and 1, 2 and 5 times a power of ten.
+
+    >>> _round_numbers(10.0, -3.0)
+    [10.0, 5.0, 2.0, 1.0, 0.0, -1.0, -2.0]
+    """
+    between = (x for x in _ROUND if start <= x <= end or end <= x <= start)
+    return sorted(between, reverse=end < start)
+
+
+def _sizes(axis: Axis, usual: float) -> list[tuple[float, float]]:
+    """Ever wider ranges for an input that has none of its own. An amount is rather not below 0."""
+    if axis.is_date:
+        return [(usual - 365 * years, usual + 365 * years) for years in (2, 30, 120)]
+    if axis.choices is not None or axis.high < math.inf:
+        return []
+    size = abs(usual) or 1.0
+    positive = [(size / 30, size * 30), (size / 1e4, size * 1e6), (0.0, size * 1e12)]
+    return positive * (usual > 0) + [(-size * times, size * times) for times in (30, 1e6, 1e12)]
 
 
 def _downstream(leaf: Unit, units: Sequence[Unit]) -> list[Unit]:

@@ -178,3 +178,30 @@ def test_bands_of_a_formula_are_compared_without_the_solver(monkeypatch):
 
     monkeypatch.setattr("rulelang.analysis.solver.proving.Prover", None)
     assert rulelang.diff(bands("pay - costs < {}"), bands("not pay - costs >= {}")) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "before", "after"),
+    [
+        ("output y = x * 1.19", "1.19", "1.2"),
+        ("if x <= z then y := z * 2 else y := 1000", "* 2", "* 1.19"),
+        ("if w < 0.43 then y := z + z * 100 else y := 12000.5", "0.43", "0.45"),
+        ("if w * 19.99 < 0 then y := max(z * w, 12000.5) else y := 0.43", "19.99", "-5"),
+    ],
+)
+def test_a_witness_of_numbers_with_no_range_is_one_that_a_person_would_type(text, before, after):
+    cases = [each.witness for each in diff(text, before, after, complete=True)]
+    assert cases and all(abs(x) <= 10_000 for case in cases for x in case.values())
+
+
+@pytest.mark.parametrize("test", ["d < 2024-01-31", "d - e > 90", "years(d, e) < 0"])
+def test_a_witness_of_dates_stays_near_those_in_the_rules(test):
+    (change,) = diff(f"input d: date input e: date if {test} then y := a else y := b", "= a", "= c")
+    assert all(2023 <= day.year <= 2026 for day in change.witness.values())
+
+
+def test_a_date_that_rests_on_fuzzy_rules_differs_by_days():
+    text = """input start: date  input size: 0..10 { small = down(0, 10)  large = up(0, 10) }
+    if size is small then wait := 3.  if size is large then wait := 30.
+    output due = start + round(wait)"""
+    assert diff(text, "30", "40", complete=True)[0].difference == 10

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 import z3
 
-_INFINITY = Fraction(10) ** 309
+_INFINITY = Fraction(10) ** 1000
+"""Beyond even a product of three floats, or the solver would offer cases that reach it."""
 _GRACE, _LONGEST_TELLING = 0.25, 4.0
 _MEGABYTES = 1000
 # A solver gives up at its own limit where it looks; past this one any allocation fails.
