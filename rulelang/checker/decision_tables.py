@@ -253,7 +253,9 @@ def _tests(subject: str, cell: str) -> str:
         return f"not {bracketed(_tests(subject, denied[1]))}"
     items = re.findall(rf"(?:{QUOTED}|\w\([^()]*\)|[^,])+", cell)
     tests = [words_of_test(subject, each.strip(), str) for each in items]
-    return tests[0] if len(tests) == 1 else f"({' or '.join(tests)})"
+    joined = " or ".join(tests)
+    # The row joins its cells with `and`, which binds tighter.
+    return f"({joined})" if re.search(r"(?i)\bor\b", re.sub(QUOTED, "", joined)) else joined
 
 
 def _conclusion(name: str, cell: str) -> str:

@@ -111,3 +111,8 @@ def test_a_range_may_start_with_a_quoted_name():
     """)
     fees = [rules.run({"free limit": 19.99, "spent": x, "note": "a..b"})["fee"] for x in (20, 19)]
     assert fees == [4.95, 1]
+
+
+def test_an_or_in_a_cell_stays_inside_it():
+    rules = rulelang.loads("table t:\n| if x | z | then y |\n| < 5 or x > 9 | 1 | true |")
+    assert [rules.run({"x": 1, "z": z})["y"] for z in (1, 2)] == [True, False]
