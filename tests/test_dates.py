@@ -132,5 +132,23 @@ def test_a_case_with_dates_of_other_centuries_is_saved_as_a_test(tmp_path):
     dialogue = Dialogue(Session(path, "due"))
     dialogue.reply("1888-02-29")
     dialogue.reply("save test")
-    assert 'expect due = "1889-02-28"' in path.read_text()
+    assert "expect due = date(1889, 2, 28)" in path.read_text()
     assert [each.passed for each in rulelang.run_tests(rulelang.load(path))] == [True]
+
+
+def test_a_date_is_written_one_way_in_rules_tests_and_tables(tmp_path):
+    (tmp_path / "rates.csv").write_text("day,rate\n< 1899-12-31,1\n1899-12-31..2024-02-29,2\n")
+    text = """input day: date  output rate: number default=3
+    table rates: "./rates.csv" if day then rate
+    output open = day = date(9999, 12, 31) or day = date(2024, 3, 1)
+    test "t" given day = date(9999, 12, 31) expect open and rate = 3"""
+    rules = rulelang.loads(text, tmp_path)
+    assert rulelang.run_tests(rules)[0].passed
+    assert "day = date(9999, 12, 31) or day = 2024-03-01" in rulelang.format_text(text, tmp_path)
+    story = rules.run({"day": "2000-01-01"}).explain("rate")
+    assert "if date(1899, 12, 31) <= day <= 2024-02-29 then" in story
+    for other in ("9999-12-31", '"9999-12-31"'):
+        with pytest.raises(rulelang.RuleError, match=r"write date\(9999, 12, 31\)"):
+            rulelang.loads(
+                text.replace("given day = date(9999, 12, 31)", f"given day = {other}"), tmp_path
+            )

@@ -6,7 +6,7 @@ from datetime import date
 from typing import Any
 from unicodedata import normalize
 
-from rulelang.checker.lookalikes import instead_of, refuse_thousands
+from rulelang.checker.lookalikes import instead_of, not_a_date, refuse_thousands
 from rulelang.checker.modules import Module
 from rulelang.checker.program import Constant, FuzzySet, Variable
 from rulelang.checker.report import Mistake, Report
@@ -306,20 +306,13 @@ def written_value(node: tree.Expression, report: Report) -> Any:
     return finite_number(node, report, "this value").value
 
 
-def quoted_date(text: str) -> date | str:
-    """A date of another century may be written in quotes. Any other text stays as it is."""
-    with suppress(ValueError):
-        return date.fromisoformat(text)
-    return text
-
-
 def constant_for(variable: Variable, node: tree.Expression, report: Report) -> Value:
     """A written value as a member of the variable's domain."""
-    value: Any = written_value(node, report)
     domain, name = variable.domain, variable.name.removesuffix("[]")
+    if isinstance(domain, Date) and not isinstance(getattr(node, "value", None), date):
+        raise not_a_date(node, report)
+    value: Any = written_value(node, report)
     fits: Any = {Bool: bool, Range: float, Date: date}.get(type(domain), (str, float))
-    if fits is date and isinstance(value, str):
-        value = quoted_date(value)
     if isinstance(domain, Category):
         # Text pasted from elsewhere may spell an accent as a character of its own.
         for text in (show(value), normalize("NFC", show(value)), normalize("NFD", show(value))):

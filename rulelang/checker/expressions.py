@@ -1,6 +1,5 @@
 """Resolves names and checks types, turning written expressions into the program's."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
@@ -9,9 +8,9 @@ from itertools import pairwise
 from rulelang.checker import program
 from rulelang.checker.calls import Calls
 from rulelang.checker.dates import dates_in
-from rulelang.checker.declarations import constant_for, quoted_date, written_value
+from rulelang.checker.declarations import constant_for, written_value
 from rulelang.checker.functions import BOOL, DATE, LIST, NOUNS, NUMBER
-from rulelang.checker.lookalikes import instead_of, refuse_date, refuse_thousands
+from rulelang.checker.lookalikes import instead_of, not_a_date, refuse_date, refuse_thousands
 from rulelang.checker.mentions import evident_type, unhedged
 from rulelang.checker.modules import Module
 from rulelang.checker.names import Meaning, Names
@@ -109,17 +108,10 @@ class Resolver:
         if wanted != DATE:
             return self.number(node)
         resolved: Expression
-        if isinstance(node, tree.Literal) and isinstance(node.value, str):
-            node = replace(node, value=quoted_date(node.value))
         if isinstance(node, tree.Name):
             resolved = self._read(node, DATE)
         elif self.dates_in(node) != 1:
-            hint = "write a date as 2027-01-31, or as date(2027, 1, 31)"
-            if parts := re.fullmatch(r'"?(\d{4})-0?(\d\d?)-0?(\d\d?)"?', node.span.text):
-                hint = f"write date({', '.join(parts.groups())})"
-            raise self._report.error(
-                "wrong-type", node.span, f"{node.span.text} is not a date", hint
-            )
+            raise not_a_date(node, self._report)
         elif isinstance(node, tree.Literal):
             day = written_value(node, self._report)
             assert isinstance(day, date)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
-from rulelang.checker.report import Report
+from rulelang.checker.report import Mistake, Report
 from rulelang.syntax import tree
 from rulelang.values.spelling import MISSING_MEASURE, TRUTHS
 
@@ -23,6 +23,14 @@ def refuse_date(node: tree.Infix, report: Report) -> None:
         message = f"{span.text} looks like a date, but would be arithmetic"
         hint = "write a date as 2024-01-31, or a code in quotes; for arithmetic, add spaces"
         raise report.error("ambiguous-number", span, message, hint)
+
+
+def not_a_date(node: tree.Expression, report: Report) -> Mistake:
+    """Report what stands where a date belongs, such as "2024-01-31" or the sum 9999-12-31."""
+    hint = "write a date as 2027-01-31, or as date(2027, 1, 31)"
+    if parts := re.fullmatch(r'"?(\d{4})-0?(\d\d?)-0?(\d\d?)"?', node.span.text):
+        hint = f"write date({', '.join(parts.groups())})"
+    return report.error("wrong-type", node.span, f"{node.span.text} is not a date", hint)
 
 
 def _is_short_date(text: str) -> bool:

@@ -12,7 +12,6 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import date
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -114,8 +113,6 @@ class Column:
 
 
 def _written(value: Any) -> str:
-    if isinstance(value, date):
-        return f"date({value.year}, {value.month}, {value.day})"
     return print_expression(tree.Literal(value))
 
 

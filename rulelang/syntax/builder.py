@@ -1,6 +1,7 @@
 """Builds tree nodes as the parser reduces; each method is named after a rule of the grammar."""
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 from datetime import date
 from typing import Any
@@ -203,9 +204,16 @@ class Builder(Transformer[Token, Any]):
             return tree.Literal(-operand.value, spelling, span=span)
         return self._prefix(parts)
 
-    def call(self, parts: Parts) -> tree.Call:
+    def call(self, parts: Parts) -> tree.Call | tree.Literal:
+        """`date(1899, 12, 31)` is a written date, which may stand wherever 2024-01-31 may."""
         name, *arguments, closing = parts
-        return tree.Call(name.lower(), tuple(arguments), span=self._at(name).to(self._at(closing)))
+        span = self._at(name).to(self._at(closing))
+        if name.lower() == "date":
+            numbers: Parts = [getattr(each, "value", None) for each in arguments]
+            with suppress(TypeError, ValueError, OverflowError):
+                if all(type(each) is float and each.is_integer() for each in numbers):
+                    return tree.Literal(date(*map(int, numbers)), span=span)
+        return tree.Call(name.lower(), tuple(arguments), span=span)
 
     def filtered(self, parts: Parts) -> tree.Call:
         return tree.Call(tree.WHERE, tuple(parts), span=parts[0].span.to(parts[1].span))

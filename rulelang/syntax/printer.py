@@ -308,7 +308,7 @@ def _unbracketed(node: tree.Expression) -> str:
         case tree.Literal(float(number), spelling):
             return spelling or number_text(number)
         case tree.Literal(date() as day) if day.year not in tree.BARE_YEARS:
-            return f'"{day}"'
+            return _unbracketed(tree.date_expression(day))
         case tree.Literal(value):
             return "unknown" if value is None else str(value).lower()
         case tree.Call("in", (subject, *ends)) | tree.Prefix(
