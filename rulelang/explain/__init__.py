@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from typing import Any
 
 from rulelang.base.collector import collector_paused
-from rulelang.checker.program import Constant, FuzzySet, Kind, Rule
+from rulelang.checker.program import Constant, FuzzySet, Kind, Rule, Variable
 from rulelang.compiler import TESTS
 from rulelang.errors import CaseError, listing
 from rulelang.explain.conditions import Conditions, Detail
@@ -12,7 +13,7 @@ from rulelang.explain.nodes import Explanation, Node
 from rulelang.explain.variables import Rules
 from rulelang.runtime.evaluation import Evaluation
 from rulelang.syntax.words import words_at
-from rulelang.values import quoted, show
+from rulelang.values import Range, quoted, show
 
 _MOST_RULES = 4
 _MOST_LINES = 32
@@ -23,53 +24,37 @@ def how(evaluation: Evaluation, name: str, full: bool = False) -> Explanation:
 
 
 def why_not(evaluation: Evaluation, name: str, value: object, full: bool = False) -> Explanation:
-    evaluation.circuit.port(name)
-    variable = evaluation.circuit.program.variables[name]
+    circuit = evaluation.circuit
+    circuit.port(name)  # Raises for an unknown name.
+    variable = circuit.program.variables[name]
+    named = variable.sets.get(value) if isinstance(value, str) else None
     try:
-        is_set = isinstance(value, str) and isinstance(variable.sets.get(value), FuzzySet)
-        named = variable.sets.get(value) if isinstance(value, str) else None
-        wanted = (
-            value
-            if is_set
-            else named.value
-            if isinstance(named, Constant)
-            else variable.domain.read(value)
-        )
+        wanted = getattr(named, "value", value) if named else variable.domain.read(value)
     except ValueError as reason:
         raise CaseError(f"'{name}': {quoted(value)} {reason}") from None
 
-    def concludes_it(rule: Rule) -> bool:
-        if isinstance(rule.conclusion, FuzzySet):
-            return not is_set or rule.conclusion.label == wanted
-        return not is_set and (
-            not isinstance(rule.conclusion, Constant) or rule.conclusion.value == wanted
-        )
-
     def obstacles(rules: Rules) -> list[Node]:
-        own = [rule for rule in rules.all if concludes_it(rule)]
+        own = [rule for rule in rules.all if _could_give(rule, variable, wanted)]
         found: object = evaluation.value(name)
         if variable.is_collected and isinstance(found, list) and wanted in found:
             return [Node("note", f"but it has {show(wanted)}"), *rules.how(with_failures=False)]
         if variable.is_collected:
             return rules.listed(rules.nearest_first(own), f"for {show(wanted)}")
-        if name in evaluation.circuit.program.wholes:
+        if name in circuit.program.wholes:
             return rules.how(with_failures=True)
-        if evaluation.circuit.is_same(name, found, wanted):
+        if circuit.is_same(name, found, wanted):
             return [Node("note", f"but it is {show(wanted)}"), *rules.how(with_failures=False)]
         if variable.priors and wanted not in variable.domain.values:
             note = Node("note", f"{show(wanted)} has no prior, so it can only be given")
             return [note, *rules.how(with_failures=False)]
-        if variable.priors or not variable.concluded:
+        if variable.priors or not variable.concluded or (_is_blended(variable) and not named):
             return rules.how(with_failures=True)
         rivals = [rule for rule in rules.of_state("true", "partly", "undecided") if rule not in own]
         is_default = wanted == variable.default or (wanted is False and not own)
         nodes = rules.listed(rules.nearest_first(own), f"for {show(wanted)}")
         if not own:
-            nodes.append(
-                Node(
-                    "note", f"no rule concludes {show(wanted)}" + "; it is the default" * is_default
-                )
-            )
+            remark = "; it is the default" * is_default
+            nodes.append(Node("note", f"no rule concludes {show(wanted)}{remark}"))
         states = set(map(rules.state, own))
         if is_default or states & {"true", "partly"}:
             nodes += rules.listed(rivals, "in the way")
@@ -77,9 +62,29 @@ def why_not(evaluation: Evaluation, name: str, value: object, full: bool = False
             nodes += rules.listed([r for r in rivals if rules.state(r) == "true"], "in the way")
         return nodes
 
-    return _Story(evaluation, full, _MOST_RULES * 2).tell(
-        name, obstacles, f"why not {show(wanted)}?"
-    )
+    story = _Story(evaluation, full, _MOST_RULES * 2)
+    return story.tell(name, obstacles, f"why not {show(wanted)}?")
+
+
+def _is_blended(variable: Variable) -> bool:
+    """Whether its rules together can give a number that none of them concludes."""
+    is_fuzzy = variable.kind is Kind.FUZZY and variable.domain.is_measure
+    return is_fuzzy or variable.options.get("collect") in ("sum", "count")
+
+
+def _could_give(rule: Rule, variable: Variable, wanted: Any) -> bool:
+    """`wanted` is a value, or the name of a set."""
+    said, domain = rule.conclusion, variable.domain
+    if isinstance(said, FuzzySet) or isinstance(variable.sets.get(show(wanted)), FuzzySet):
+        return getattr(said, "label", None) == wanted
+    if not isinstance(said, Constant):
+        return True
+    if not isinstance(domain, Range) or wanted is None:
+        return bool(said.value == wanted)
+    # A result is clamped and rounded before anything reads it.
+    number = min(max(float(said.value), domain.low), domain.high)
+    slack = 0.0 if domain.places is None else 0.5 * 10.0**-domain.places
+    return abs(number - domain.encode(wanted, float)) <= slack * (1 + 1e-9)
 
 
 def told_once(stories: Iterable[Explanation]) -> list[Explanation]:

@@ -228,3 +228,18 @@ def test_each_probability_is_shown_once_as_it_was_written():
     assert "probability(c = red) = 0.3, probability(c = blue) = 0.7" in result.explain("u")
     assert "but it is 0.3" in result.why_not("t", 0.3)
     assert "green has no prior" in result.why_not("c", "green")
+
+
+@pytest.mark.parametrize(
+    ("domain", "concluded", "wanted"),
+    [
+        ("date", "2024-02-29", "29 Feb 2024"),
+        ("number places=2", "2.555", 2.56),
+        ("0..100 clamp=true", "150", 100),
+        ("number collect=sum default=3\nif x > 0 then y := 3", "2", 5),
+    ],
+)
+def test_why_not_finds_the_rule_whose_conclusion_becomes_the_value(domain, concluded, wanted):
+    rules = rulelang.loads(f"output y: {domain}\nif x > 9 then y := {concluded}")
+    story = rules.run({"x": 1}).why_not("y", wanted)
+    assert f"✗ if x > 9 then y := {concluded}" in story and "no rule concludes" not in story
