@@ -108,13 +108,16 @@ class Readings:
         )
 
     def _walk(self, node: Expression) -> list[Expression]:
-        """The expression and everything in it, but for the items that do not count."""
+        """The expression and everything in it. Of a list, only the items that count, if any do."""
         found = [node]
         for each in found:
             if isinstance(each, Total):
-                for where, term in self._terms(each):
-                    found += {"true": [term], "false": []}.get(self.state(where), [where, term])
-                found += () if self._terms(each) else each.operands[:1]
+                terms = self._terms(each)
+                counting = [pair for pair in terms if self.state(pair[0]) != "false"]
+                for where, term in counting:
+                    is_plain = self.state(where) == "true" and not isinstance(term, Constant)
+                    found += [term] if is_plain else [where, term]
+                found += () if counting else [where for where, _ in terms] or each.operands[:1]
             elif isinstance(each, Calculation) and each.operators == ("list",):
                 found += each.operands[1 : 1 + int(self.number(each) or 0)]
             else:

@@ -243,3 +243,11 @@ def test_why_not_finds_the_rule_whose_conclusion_becomes_the_value(domain, concl
     rules = rulelang.loads(f"output y: {domain}\nif x > 9 then y := {concluded}")
     story = rules.run({"x": 1}).why_not("y", wanted)
     assert f"✗ if x > 9 then y := {concluded}" in story and "no rule concludes" not in story
+
+
+@pytest.mark.parametrize("total", ["count(l where l.p > 1)", "sum(l.q where l.p > 99)"])
+def test_a_total_shows_what_its_where_saw(total):
+    rules = rulelang.loads(
+        f"input l: list  input l.p: number  input l.q: number  output t = {total}"
+    )
+    assert "l[1].p = 19.99" in rules.run({"l": [{"p": 19.99, "q": 1}]}).explain("t")
