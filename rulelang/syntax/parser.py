@@ -17,6 +17,7 @@ from rulelang.base.files import shipped
 from rulelang.errors import Diagnostic, Source, Span
 from rulelang.syntax import tree
 from rulelang.syntax.builder import Builder
+from rulelang.syntax.lexer import ContextualLexer
 from rulelang.syntax.messages import describe
 from rulelang.syntax.words import COMMENT, DOTTED, QUOTED, RESERVED, WORD, unquote
 
@@ -73,7 +74,7 @@ def parse(source: Source) -> Parsed:
 def _lark() -> Lark:
     grammar = shipped("grammars").joinpath("rules.lark").read_text("utf-8")
     # Lark's default cache is a pickle in the shared temporary folder, where anyone could plant one.
-    build = partial(Lark, grammar, parser="lalr", transformer=_BUILDER)
+    build = partial(Lark, grammar, parser="lalr", lexer=ContextualLexer, transformer=_BUILDER)
     with suppress(OSError):
         folder = user_cache_path("rulelang", ensure_exists=True)
         tables, checksum = folder / "rules.lalr", folder / "rules.crc"

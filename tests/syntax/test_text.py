@@ -1,12 +1,15 @@
+import random
 from contextlib import suppress
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from lark import Lark, UnexpectedInput
 
 import rulelang
 from rulelang.errors import Source
 from rulelang.syntax import tree
+from rulelang.syntax.lexer import ContextualLexer
 from rulelang.syntax.parser import parse
 from rulelang.syntax.printer import print_file
 
@@ -83,3 +86,22 @@ def test_files_as_editors_save_them(tmp_path, encoding, newline):
 def test_surrogates_are_paired_or_replaced():
     rules = rulelang.loads(r'if `a\ud800` then y := "\ud83d\ude00"')
     assert rules.run({"a\ufffd": True})["y"] == "😀"
+
+
+def test_the_lexer_cuts_text_as_larks_own_does():
+    grammar = (ROOT / "grammars" / "rules.lark").read_text("utf-8")
+    parsers = [Lark(grammar, parser="lalr", lexer=each) for each in (ContextualLexer, "contextual")]
+
+    def outcome(parser, text):
+        try:
+            tokens = parser.parse(text).scan_values(bool)
+            return [(each.type, each.start_pos, each.end_pos) for each in tokens]
+        except UnexpectedInput as failure:
+            return failure.pos_in_stream
+
+    draw = random.Random(1)
+    for path in sorted((ROOT / "examples").glob("*.rules")):
+        for text in path.read_text("utf-8").split("\n\n"):
+            cuts = draw.sample(range(len(text)), 5)
+            for each in (text, text.upper(), *(text[:cut] + text[cut + 1 :] for cut in cuts)):
+                assert outcome(parsers[0], each) == outcome(parsers[1], each)
