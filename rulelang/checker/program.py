@@ -12,16 +12,17 @@ from rulelang.checker.sheets import Column, Sheet
 from rulelang.errors import Diagnostic, Span
 from rulelang.fuzzy import shapes
 from rulelang.fuzzy.operators import CHOICES
+from rulelang.syntax.tree import record
 from rulelang.values import Domain, List, Value
 
 
-@dataclass(frozen=True, slots=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class Constant:
     value: Value
     span: Span
 
 
-@dataclass(frozen=True, slots=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class Read:
     """The value of a variable or a `let`; of a bool, its truth."""
 
@@ -29,7 +30,7 @@ class Read:
     span: Span
 
 
-@dataclass(frozen=True, slots=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class Calculation:
     """A function of its operands, or a run of arithmetic with an operator between each two.
 
@@ -41,7 +42,7 @@ class Calculation:
     span: Span
 
 
-@dataclass(frozen=True, slots=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class Comparison:
     """`<`, `<=`, `>`, `>=` or `=` on numbers; `same` on two categories, `iff` on two truths, and
     `has` on a `collect=all` variable and a value."""
@@ -55,7 +56,7 @@ class Comparison:
         return self.operator not in ("same", "iff", "has")
 
 
-@dataclass(frozen=True, slots=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class Logic:
     """`and`, `or` or `not`."""
 
@@ -64,7 +65,7 @@ class Logic:
     span: Span
 
 
-@dataclass(frozen=True, slots=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class AtLeast:
     count: float
     weights: tuple[float, ...]
@@ -72,7 +73,7 @@ class AtLeast:
     span: Span
 
 
-@dataclass(frozen=True, slots=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class Query:
     """A question about one variable.
 
@@ -87,7 +88,7 @@ class Query:
     span: Span
 
 
-@dataclass(frozen=True, slots=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class FuzzySet:
     form: str
     numbers: tuple[Constant, ...]
@@ -100,14 +101,14 @@ class FuzzySet:
         return shapes.build(self.form, [number.value for number in self.numbers], self.hedges)
 
 
-@dataclass(frozen=True, slots=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class Membership:
     operands: tuple["Expression"]
     set: FuzzySet
     span: Span
 
 
-@dataclass(frozen=True, slots=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class Total:
     """`any`, `all`, `count`, `sum`, `mean`, `min` or `max` of the items of a list.
 
@@ -129,7 +130,7 @@ class Total:
         return tuple(zip(self.operands[1::2], self.operands[2::2], strict=True))
 
 
-@dataclass(frozen=True, slots=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class Lookup:
     """Whether a sheet has a row for its keys, which are the operands; or that row's `column`."""
 
@@ -178,7 +179,7 @@ class Kind(StrEnum):
     PROBABILISTIC = "probabilistic"
 
 
-@dataclass(frozen=True, slots=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class Rule:
     """One conclusion of one branch. The condition includes what `else` implies."""
 
@@ -212,7 +213,7 @@ class Rule:
         return "p" in self.options or "evidence" in self.options
 
 
-@dataclass(frozen=True, slots=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class Distribution:
     """What the rules with one condition say of a variable: a probability for each value."""
 
@@ -287,7 +288,7 @@ class Variable:
         return f"<{self.role} {self.name}: {self.domain}>"
 
 
-@dataclass(frozen=True, slots=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class Let:
     name: str
     value: Expression
@@ -298,7 +299,7 @@ class Let:
     """Whether it stands for an `else`: no earlier condition of its chain holds."""
 
 
-@dataclass(frozen=True, slots=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class Test:
     title: str
     given: Mapping[str, Value | None]
@@ -306,7 +307,7 @@ class Test:
     span: Span
 
 
-@dataclass(frozen=True, slots=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class Step:
     """Names to settle together: one, or a cycle's lets (in order) and then its variables."""
 

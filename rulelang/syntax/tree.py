@@ -1,27 +1,34 @@
 """The syntax tree: what was written and where. Spans never count in equality."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from datetime import date
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar, dataclass_transform
 
 from rulelang.errors import NOWHERE, Span
 
 BARE_YEARS = range(1900, 2100)
+Class = TypeVar("Class", bound=type)
 
 
-@dataclass(frozen=True, slots=True, eq=False, repr=False)
+@dataclass_transform(frozen_default=True, field_specifiers=(field,))
+def record(**options: bool) -> Callable[[Class], Class]:
+    """A dataclass that only the type checker keeps frozen: `frozen=True` is slow to build."""
+    return dataclass(slots=True, **options)  # type: ignore[return-value]
+
+
+@record(eq=False, repr=False)
 class Node:
     span: Span = field(default=NOWHERE, compare=False, repr=False, kw_only=True)
 
 
-@dataclass(frozen=True, slots=True)
+@record(unsafe_hash=True)
 class Name(Node):
     text: str
     backticked: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@record(unsafe_hash=True)
 class Literal(Node):
     """A number, a date, a quoted string, `true`, `false`, or `unknown` (None)."""
 
@@ -30,7 +37,7 @@ class Literal(Node):
     """A number as it was written, where its value alone would lose zeros or digits."""
 
 
-@dataclass(frozen=True, slots=True)
+@record(unsafe_hash=True)
 class Call(Node):
     """A function or a set's shape. `x in a..b`, `x in NAME` and `(if c then a else b)` are calls
     too, of `in` and `if`. So are the forms `ITEMS`, `WHERE` and `JOIN`. No user can name these."""
@@ -39,7 +46,7 @@ class Call(Node):
     arguments: tuple["Expression", ...]
 
 
-@dataclass(frozen=True, slots=True)
+@record(unsafe_hash=True)
 class Prefix(Node):
     """`-`, `not` or a hedge such as `very` before an operand."""
 
@@ -47,7 +54,7 @@ class Prefix(Node):
     operand: "Expression"
 
 
-@dataclass(frozen=True, slots=True)
+@record(unsafe_hash=True)
 class Infix(Node):
     """A run of operators of one precedence: `a + b - c`, `a < b <= c`, `a and b`, `x is low`."""
 
@@ -55,20 +62,20 @@ class Infix(Node):
     operands: tuple["Expression", ...]
 
 
-@dataclass(frozen=True, slots=True)
+@record(unsafe_hash=True)
 class Values(Node):
     members: tuple[Name | Literal, ...]
     open: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@record(unsafe_hash=True)
 class In(Node):
     subject: "Expression"
     values: Values
     negated: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@record(unsafe_hash=True)
 class AtLeast(Node):
     count: Literal
     terms: tuple["Expression", ...]
@@ -78,7 +85,7 @@ class AtLeast(Node):
 Expression: TypeAlias = Name | Literal | Call | Prefix | Infix | In | AtLeast
 
 
-@dataclass(frozen=True, slots=True)
+@record(unsafe_hash=True)
 class Assignment(Node):
     """A conclusion, a fact, an option, a named set or a binding: a name and what it gets."""
 
@@ -87,7 +94,7 @@ class Assignment(Node):
     with_equals: bool = field(default=False, compare=False)
 
 
-@dataclass(frozen=True, slots=True)
+@record(unsafe_hash=True)
 class Declaration(Node):
     role: str
     name: Name
@@ -100,7 +107,7 @@ class Declaration(Node):
     """Whether it says `list of` before the domain."""
 
 
-@dataclass(frozen=True, slots=True)
+@record(unsafe_hash=True)
 class Definition(Node):
     """A `let`, or a computed `output` or `var`."""
 
@@ -109,14 +116,14 @@ class Definition(Node):
     value: Expression
 
 
-@dataclass(frozen=True, slots=True)
+@record(unsafe_hash=True)
 class Function(Node):
     name: str
     parameters: tuple[Name, ...]
     value: Expression
 
 
-@dataclass(frozen=True, slots=True)
+@record(unsafe_hash=True)
 class Row(Node):
     cells: tuple[Name, ...]
     """Each with its text as it was written."""
@@ -124,7 +131,7 @@ class Row(Node):
     """Whether it is the line under a header, as in Markdown. Its cells are then empty."""
 
 
-@dataclass(frozen=True, slots=True)
+@record(unsafe_hash=True)
 class Table(Node):
     """Its rows, the header first; or else the file that has them, and the columns to read there."""
 
@@ -136,14 +143,14 @@ class Table(Node):
     concluded: tuple[Name, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@record(unsafe_hash=True)
 class Use(Node):
     path: Literal
     alias: Name | None = None
     bindings: tuple[Assignment, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@record(unsafe_hash=True)
 class Branch(Node):
     """One `if ... then ...`; a final `else` has no condition."""
 
@@ -156,19 +163,19 @@ class Branch(Node):
     """If it stands for many rows of a table file, the checker's `Sheet` of them."""
 
 
-@dataclass(frozen=True, slots=True)
+@record(unsafe_hash=True)
 class Rule(Node):
     branches: tuple[Branch, ...]
     label: Name | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@record(unsafe_hash=True)
 class Prior(Node):
     conclusion: Assignment
     options: tuple[Assignment, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@record(unsafe_hash=True)
 class Rate(Node):
     """How often a test holds."""
 
@@ -176,7 +183,7 @@ class Rate(Node):
     options: tuple[Assignment, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@record(unsafe_hash=True)
 class Test(Node):
     title: str
     given: tuple[Assignment, ...]
@@ -188,7 +195,7 @@ Statement: TypeAlias = (
 )
 
 
-@dataclass(frozen=True, slots=True)
+@record(unsafe_hash=True)
 class File:
     statements: tuple[Statement, ...]
     comments: tuple[Span, ...] = field(default=(), compare=False)
