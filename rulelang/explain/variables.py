@@ -75,8 +75,8 @@ class Rules:
             if verdict := self._verdict(counting, bool(overriding)):
                 nodes.append(Node("note", verdict))
         nodes += self.listed(self.of_state("overridden"), "overridden")
-        mattering = set(self._evaluation.mattering(variable.name, self._evaluation.unknown))
-        if self._most:
+        if self._most and undecided:
+            mattering = set(self._evaluation.mattering(variable.name, self._evaluation.unknown))
             waiting = (rule for rule in undecided if not mattering.isdisjoint(self._wants(rule)))
             undecided = undecided if status is Status.UNKNOWN and not mattering else list(waiting)
         nodes += self.listed(undecided, "undecided")
