@@ -8,8 +8,7 @@ import click
 
 from rulelang.cli import console
 from rulelang.consult import Dialogue, Session
-from rulelang.consult.draft import is_unfinished
-from rulelang.consult.lines import classify
+from rulelang.consult.lines import classify, is_unfinished
 from rulelang.errors import FileError, RulelangError
 
 

@@ -18,8 +18,7 @@ from prompt_toolkit.validation import ValidationError, Validator
 
 from rulelang.cli import console
 from rulelang.consult import Dialogue
-from rulelang.consult.draft import is_unfinished
-from rulelang.consult.lines import classify
+from rulelang.consult.lines import classify, is_rule_text, is_unfinished
 from rulelang.errors import printable
 from rulelang.syntax.highlight import RuleLexer
 
@@ -63,7 +62,7 @@ class _History(FileHistory):
     """Typed rules are kept between consultations. Answers may be private, so they are not."""
 
     def store_string(self, string: str) -> None:
-        if classify(string, None).kind == "statement" and not string.lower().startswith("test"):
+        if is_rule_text(string) and not string.lower().startswith("test"):
             with suppress(OSError):
                 os.makedirs(os.path.dirname(self.filename), 0o700, exist_ok=True)
                 super().store_string(string)

@@ -62,7 +62,9 @@ class Dialogue:
     def reply(self, line: str) -> str:
         """A line that cannot be taken raises RulelangError, with a hint, and changes nothing."""
         kind, text = classify(line, self.session.question)
-        return getattr(self, "_" + kind.replace(" ", "_"))(text)  # type: ignore[no-any-return]
+        said = getattr(self, "_" + kind.replace(" ", "_"))(text)
+        remarks, self.session.set_aside = self.session.set_aside, []
+        return "\n".join(filter(None, [*remarks, said]))
 
     def objection(self, line: str) -> str | None:
         """What is wrong with a line so far, cheaply enough to ask at every key."""
@@ -71,7 +73,7 @@ class Dialogue:
             if kind.endswith("answer") and self.session.question:
                 self.session.question.domain.read(text)
             elif kind in ("set", "facts", "what if") and "=" in text:
-                self.session.checked(facts_in(text))
+                self.session.checked(self._facts_in(text))
         except ValueError as reason:
             return f"'{text}' {reason}" if kind.endswith("answer") else str(reason)
         return None
@@ -87,6 +89,12 @@ class Dialogue:
         if not before.strip():
             return [*_values(session.question), *COMMANDS, *session.rules.inputs]
         return list(variables)
+
+    def _facts_in(self, text: str) -> dict[str, str | None]:
+        """`unknown` is a value only of a variable that lists it."""
+        facts, program = facts_in(text), self.session.rules.program
+        listing_it = (n for n in facts if "unknown" in map(fold, _values(program.variable(n))))
+        return facts | {name: "unknown" for name in listing_it if facts[name] is None}
 
     def _progress(self) -> str:
         """Once nothing more matters: the result and its reason."""
@@ -182,7 +190,7 @@ class Dialogue:
         return self._set(text)
 
     def _set(self, text: str) -> str:
-        facts = _required(facts_in(text), "set")
+        facts = _required(self._facts_in(text), "set")
         self._confirm_unlisted(facts)
         self.session.give(facts)
         early = [f"no rule reads '{name}' yet" for name in facts if not self.session.input(name)]
@@ -223,7 +231,7 @@ class Dialogue:
         return "\n".join(stories if full else told_once(stories))
 
     def _why_not(self, text: str) -> str:
-        session, facts = self.session, _required(facts_in(text), "why not")
+        session, facts = self.session, _required(self._facts_in(text), "why not")
         variables = session.rules.program.variables
         if session.goals and "=" not in text and not facts.keys() <= variables.keys():
             having = (
@@ -236,7 +244,7 @@ class Dialogue:
 
     def _what_if(self, text: str) -> str:
         session = self.session
-        imagined = session.run(session.with_facts(_required(facts_in(text), "what if")))
+        imagined = session.run(session.with_facts(_required(self._facts_in(text), "what if")))
         concluded = [
             name for name, each in session.rules.program.variables.items() if each.concluded
         ]

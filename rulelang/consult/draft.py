@@ -5,18 +5,11 @@ from pathlib import Path
 
 from rulelang.base import limits
 from rulelang.base.files import is_same_file, read_text, replacing, rewrite_text
-from rulelang.errors import Diagnostic, FileError, RuleError, Source
+from rulelang.errors import Diagnostic, FileError, RuleError
 from rulelang.rulebase import RuleBase, dumps, loads
-from rulelang.syntax import tree
-from rulelang.syntax.parser import parse
 
 # Mistakes that a later statement can mend, so that statements may be typed in any order.
 _MENDABLE = ("unknown-name", "never-read", "needs-domain", "outside-domain", "bad-option")
-
-
-def is_unfinished(text: str) -> bool:
-    errors = parse(Source("", text)).errors
-    return len(errors) == 1 and errors[0].message.startswith("the statement is unfinished")
 
 
 class Draft:
@@ -73,8 +66,8 @@ class Draft:
         # Whatever an editor has changed in the file meanwhile stays.
         text = _joined(self._read() if is_own and path.exists() else self._saved, self.typed)
         here = self.path.parent if self.path else Path()
-        uses = (each for each in self.rules.file.statements if isinstance(each, tree.Use))
-        if path.parent.resolve() != here.resolve() and any(uses) and not self.open_errors:
+        has_paths = any(getattr(each, "path", None) for each in self.rules.file.statements)
+        if path.parent.resolve() != here.resolve() and has_paths and not self.open_errors:
             text = dumps(self.rules, path.parent)
         if is_own and path.exists():
             rewrite_text(path, text)

@@ -4,8 +4,9 @@ import re
 from typing import NamedTuple
 
 from rulelang.checker.program import Variable
+from rulelang.errors import Source
+from rulelang.syntax.parser import parse
 from rulelang.syntax.words import DOTTED, QUOTED, unquote
-from rulelang.values import Category
 from rulelang.values.spelling import fold
 
 COMMANDS = {
@@ -38,10 +39,12 @@ _SYNONYMS = {
 }
 _NAME = rf"(?:count\({DOTTED}\)|{DOTTED}|{QUOTED})"
 _STATEMENT = re.compile(
-    rf"""(?isx) \# | (?:if|else)\b\s*\S | (?:input|var|output|type|let|rule)\s+{_NAME}\s*[:=]
+    rf"""(?isx) (?:if|else)\b\s*\S | (?:input|var|output|type|let|rule)\s+{_NAME}\s*[:=]
     | let\s+\w+\( | table\s+{_NAME}\s*: | (?:input|var|output)\s+{_NAME}\s+\S | (?:use|test)\s*"
-    | (?:prior|rate)\s.*\bp\s*= | .*\bthen\s"""
+    | (?:prior|rate)\s.*\bp\s*="""
 )
+_LIKE_A_STATEMENT = re.compile(r"(?is)#|.*\bthen\s")
+"""A comment, or a rule with a slip at its start. But "#1234" may be the answer to a question."""
 _FACT = re.compile(rf"(?is)\s*({_NAME})\s*(?::?=|\s(?:is|be)\s)(.*)")
 
 
@@ -58,11 +61,7 @@ def classify(line: str, question: Variable | None) -> Line:
         return Line("blank", "")
     if question and re.fullmatch(QUOTED, text):
         return Line("quoted answer", unquote(text))
-    if (
-        question
-        and isinstance(question.domain, Category)
-        and fold(text) in map(fold, question.domain.by_text)
-    ):
+    if question and fold(text) in map(fold, question.domain.by_text):
         return Line("answer", text)
     words = "|".join(sorted([*COMMANDS, *_SYNONYMS], key=len, reverse=True)).replace(" ", r"\s+")
     if command := re.fullmatch(rf"(?is)[/:]?({words})(?:\s+(?![\s=]|:=)(.*)|\?)?", text):
@@ -71,21 +70,34 @@ def classify(line: str, question: Variable | None) -> Line:
         # "quit smoking" is an answer.
         if not command[2] or COMMANDS[name][0] or (name == "why" and command[2].isidentifier()):
             return Line(name, command[2] or "")
-    if _STATEMENT.match(text):
+    takes_any_text = question and question.domain.open and question.domain.is_coded
+    if _STATEMENT.match(text) or (_LIKE_A_STATEMENT.match(text) and not takes_any_text):
         return Line("statement", text)
-    is_open_text = question and question.domain.open and "=" not in text
-    return Line(
-        "facts" if question is None or (_FACT.match(text) and not is_open_text) else "answer", text
-    )
+    is_fact = _FACT.match(text) and not (question and question.domain.open and "=" not in text)
+    return Line("facts" if question is None or is_fact else "answer", text)
 
 
-def facts_in(text: str) -> dict[str, str]:
-    """`age = 16, job is none, fever, not cough`, with each value as it was typed."""
-    facts = {}
+def is_unfinished(text: str) -> bool:
+    errors = parse(Source("", text)).errors
+    return len(errors) == 1 and errors[0].message.startswith("the statement is unfinished")
+
+
+def is_rule_text(text: str) -> bool:
+    """Whether it is a statement or the start of one, and so no private answer."""
+    file, errors, _ = parse(Source("", text))
+    return is_unfinished(text) if errors else bool(file.statements)
+
+
+def facts_in(text: str) -> dict[str, str | None]:
+    """`age = 16, job is none, fever, not cough`, with each value as it was typed.
+
+    A bare `unknown` is None, even for a text.
+    """
+    facts: dict[str, str | None] = {}
     # A comma parts two facts only before a name, so that 3,5 stays one number.
     for part in re.findall(rf"(?:{QUOTED}|\[[^\[\]]*\]|[^,]|,(?=\d))+", text):
         if fact := _FACT.fullmatch(part):
-            facts[bare(fact[1])] = bare(fact[2])
+            facts[bare(fact[1])] = None if fold(fact[2]) == "unknown" else bare(fact[2])
         elif part.strip():
             denied = re.fullmatch(r"(?is)\s*not\s+(.*)", part)
             facts[bare(denied[1] if denied else part)] = "false" if denied else "true"

@@ -25,6 +25,8 @@ class Session:
         self.draft = Draft(None if path is None else Path(path))
         self.answers: Answers = {}
         """Everything that was answered, including what the present rules have no use for."""
+        self.set_aside: list[str] = []
+        """What the user has yet to be told of answers that a change of the rules made impossible."""
         self._goal = goal
         self._follows_outputs = path is not None
         self._history: list[tuple[Answers, list[str]]] = []
@@ -179,14 +181,19 @@ class Session:
         return False
 
     def refresh_or_set_aside(self) -> None:
-        """After the rules change: answers that drive a result out of its domain are dropped."""
-        while True:
-            try:
-                return self.refresh()
-            except CaseError:
-                if not self.answers:
-                    raise
-                self.answers = dict(list(self.answers.items())[:-1])
+        """After the rules change: answers that drive a result out of its domain are set aside."""
+        try:
+            self.refresh()
+        except CaseError:
+            kept: Answers = {}
+            for name, answer in self.answers.items():
+                try:
+                    self.run(kept | {name: answer})
+                    kept[name] = answer
+                except CaseError as error:
+                    self.set_aside.append(f"the answer to '{name}' is taken back: {error}")
+            self.answers = kept
+            self.refresh()
 
     def _become(self, answers: Answers) -> None:
         self.run(answers)

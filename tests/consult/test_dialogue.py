@@ -173,3 +173,36 @@ def test_saving_does_not_replace_another_programs_file(talk, tmp_path):
     (tmp_path / "package.json").write_text('{"name": "app"}')
     with pytest.raises(rulelang.FileError, match="is not a case"):
         talk.reply("save package.json")
+
+
+def talking(tmp_path, text, *lines):
+    (tmp_path / "a.rules").write_text(text)
+    talk = Dialogue(Session(tmp_path / "a.rules"))
+    return talk, list(map(talk.reply, lines))
+
+
+@pytest.mark.parametrize("answer", ["#1234", "He fell then left"])
+def test_a_text_that_looks_a_little_like_a_statement_is_an_answer(tmp_path, answer):
+    talk, _ = talking(tmp_path, "input note: text  output long = length(note) > 9", answer)
+    assert (talk.session.answers, talk.session.draft.typed) == ({"note": answer}, [])
+
+
+def test_unknown_is_a_value_only_in_quotes_or_where_it_is_listed(tmp_path):
+    text = 'input a: text  input b: text  input c: {"unknown", x}  output y = a = b and c = x'
+    talk, _ = talking(tmp_path, text, 'set a = unknown, b = "unknown", c = unknown')
+    assert talk.session.answers == {"a": None, "b": "unknown", "c": "unknown"}
+
+
+def test_a_new_rule_takes_back_only_the_answer_that_breaks_it_and_says_so(tmp_path):
+    talk, said = talking(tmp_path, "output y = a + b", "a = 500", "b = 1", "output z: 0..100 = a")
+    assert talk.session.answers == {"b": 1} and "the answer to 'a' is taken back" in said[-1]
+    talk.reply("undo")
+    assert talk.session.answers == {"a": 500, "b": 1}
+
+
+def test_rules_that_are_saved_in_another_folder_keep_their_table_file(tmp_path):
+    (tmp_path / "fees.csv").write_text("code,fee\n00501,19.99\n")
+    (moved := tmp_path / "other" / "b.rules").parent.mkdir()
+    text = 'input code: text  output fee: number  table t: "./fees.csv" if code then fee'
+    talking(tmp_path, text, f"save {moved}")
+    assert rulelang.load(moved).run({"code": "00501"})["fee"] == 19.99
