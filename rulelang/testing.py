@@ -353,12 +353,18 @@ class _Table:
             return Status(word)
         return self._readers[name, column](cells[column])
 
-    def _agrees(self, result: Result, name: str, wanted: Value) -> bool:
+    def _agrees(self, result: Result, name: str, wanted: Any) -> bool:
         if isinstance(wanted, Status):
             return result.status(name) is wanted
         value: Any = result[name]
-        if isinstance(value, list) and self._rules.program.variables[name].is_collected:
-            return set(value) == set(wanted)  # type: ignore[arg-type]
+        if isinstance(value, list) and isinstance(wanted, list):
+            if self._rules.program.variables[name].is_collected:
+                value, wanted = (sorted(set(each), key=_in_order) for each in (value, wanted))
+            pairs = zip(value, wanted, strict=False)
+            return len(value) == len(wanted) and all(self._is_near(name, *each) for each in pairs)
+        return self._is_near(name, value, wanted)
+
+    def _is_near(self, name: str, value: object, wanted: object) -> bool:
         if name in self._rules.program.joined and isinstance(value, str):
             return fold(value) == fold(show(wanted))
         if isinstance(value, float) and isinstance(wanted, float):
@@ -366,3 +372,7 @@ class _Table:
             if miss <= self._tolerance:
                 return True
         return self._rules.circuit.is_same(name, value, wanted)
+
+
+def _in_order(value: object) -> tuple[float, str]:
+    return (value, "") if isinstance(value, float) else (0.0, show(value))

@@ -93,7 +93,7 @@ def _coverage(file: str, rules: RuleBase, trials: list[testing.Trial], style: st
     lines = [
         f"{rule.span.place}: no test fires: {words_at(rule.span)}"
         if style == "text"
-        else annotation("warning", "coverage", "no test fires this rule", file, rule.span.line)
+        else annotation("warning", "coverage", "no test fires this rule", *rule.place[:2])
         for rule in fired
         if not fired[rule]
     ]

@@ -53,3 +53,12 @@ def test_a_table_that_would_check_too_little_is_refused(tmp_path, table, message
 def test_a_table_among_the_files_gets_a_hint(tmp_path):
     said = rulelang("test", "a.rules", "cases.csv", cwd=tmp_path, status=2).stderr
     assert "--table cases.csv" in said
+
+
+def test_the_items_of_a_list_are_compared_as_single_results_are(tmp_path):
+    rules = loads("""input l: list  input l.p: number  input l.id: text
+    output l.third = l.p / 3  output l.line = "Item " + l.id
+    output all: number collect=all  if true then all := sum(l.p) / 3.  if true then all := 10""")
+    row = '{"l": [{"p": 1, "id": "A"}], "l.third": [%s], "l.line": ["item a"], "all": [10, %s]}\n'
+    (table := tmp_path / "t.jsonl").write_text(row % (0.333, 0.333) + row % (0.33, 0.333))
+    assert [each.passed for each in run_suite(rules, [table], 0.001)] == [True, False]
