@@ -18,7 +18,7 @@ from prompt_toolkit.validation import ValidationError, Validator
 
 from rulelang.cli import console
 from rulelang.consult import Dialogue
-from rulelang.consult.lines import classify, is_rule_text, is_unfinished
+from rulelang.consult.lines import classify, is_unfinished
 from rulelang.errors import printable
 from rulelang.syntax.highlight import RuleLexer
 
@@ -61,8 +61,13 @@ class _Validator(Validator):
 class _History(FileHistory):
     """Typed rules are kept between consultations. Answers may be private, so they are not."""
 
+    def __init__(self, dialogue: Dialogue) -> None:
+        super().__init__(user_state_path("rulelang") / "history")
+        self._dialogue = dialogue
+
     def store_string(self, string: str) -> None:
-        if is_rule_text(string) and not string.lower().startswith("test"):
+        is_statement = classify(string, self._dialogue.session.question).kind == "statement"
+        if is_statement and not string.lower().startswith("test"):
             with suppress(OSError):
                 os.makedirs(os.path.dirname(self.filename), 0o700, exist_ok=True)
                 super().store_string(string)
@@ -100,7 +105,7 @@ def typed_lines(dialogue: Dialogue) -> Iterator[str]:
         lexer=PygmentsLexer(RuleLexer),
         completer=_Completer(dialogue),
         validator=_Validator(dialogue),
-        history=_History(user_state_path("rulelang") / "history"),
+        history=_History(dialogue),
         key_bindings=_keys(dialogue),
         complete_while_typing=False,
         prompt_continuation="… ",

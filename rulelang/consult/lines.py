@@ -82,12 +82,6 @@ def is_unfinished(text: str) -> bool:
     return len(errors) == 1 and errors[0].message.startswith("the statement is unfinished")
 
 
-def is_rule_text(text: str) -> bool:
-    """Whether it is a statement or the start of one, and so no private answer."""
-    file, errors, _ = parse(Source("", text))
-    return is_unfinished(text) if errors else bool(file.statements)
-
-
 def facts_in(text: str) -> dict[str, str | None]:
     """`age = 16, job is none, fever, not cough`, with each value as it was typed.
 

@@ -26,7 +26,7 @@ class Session:
         self.answers: Answers = {}
         """Everything that was answered, including what the present rules have no use for."""
         self.set_aside: list[str] = []
-        """What the user has yet to be told of answers that a change of the rules made impossible."""
+        """A remark, yet to be shown, on each answer that a change of the rules took back."""
         self._goal = goal
         self._follows_outputs = path is not None
         self._history: list[tuple[Answers, list[str]]] = []
