@@ -15,11 +15,11 @@ from rulelang.analysis.space import (
     encoding,
     for_reasoning,
     is_later_item,
+    items_tried,
     rests_on_total,
 )
 from rulelang.analysis.witnesses import Budget, Verdict, WitnessFinder
 from rulelang.backends.trace import Trace
-from rulelang.base import limits
 from rulelang.base.collector import collector_paused
 from rulelang.base.decimals import DEGREE_TOLERANCE
 from rulelang.checker.dependencies import dependencies_of, provided_for
@@ -156,7 +156,8 @@ class _Comparison:
             elif not found and any(
                 rests_on_total(v.circuit.program, name) for v in self._joint.versions
             ):
-                note = f"no list of up to {limits.REASONED_ITEMS} items shows a change"
+                size = items_tried(*(each.program for each in self._rules))
+                note = f"no list of up to {size} items shows a change"
                 found.append(_untold(name, note, searched=True))
             yield from sorted(found, key=_importance)
         yield from self._refusals()

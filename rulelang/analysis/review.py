@@ -10,9 +10,15 @@ from rulelang.analysis.joint_graph import JointGraph, Version
 from rulelang.analysis.long_tables import is_sampled
 from rulelang.analysis.redundancy import Rivals, deciding, rivals_of
 from rulelang.analysis.slices import slices_of
-from rulelang.analysis.space import Point, Witness, for_reasoning, is_later_item, rests_on_total
+from rulelang.analysis.space import (
+    Point,
+    Witness,
+    for_reasoning,
+    is_later_item,
+    items_tried,
+    rests_on_total,
+)
 from rulelang.analysis.witnesses import Budget, Verdict, WitnessFinder, command
-from rulelang.base import limits
 from rulelang.base.collector import collector_paused
 from rulelang.checker.dependencies import provided_for, upstream
 from rulelang.checker.program import Kind, Program, Rule, Variable, place_of, walk
@@ -49,7 +55,7 @@ def review(rules: RuleBase, seconds: float = SECONDS) -> list[Diagnostic]:
 
     Returns:
         The warnings beyond `rules.warnings`, each gap and conflict with a witness. An empty list is
-        a proof, for lists of up to three items.
+        a proof, within what `shortcuts` says of lists and long tables.
     """
     found = _Review(rules, Budget(seconds)).diagnostics()
     return sorted(found, key=lambda each: (each.file, each.span.start))
@@ -58,7 +64,7 @@ def review(rules: RuleBase, seconds: float = SECONDS) -> list[Diagnostic]:
 def shortcuts(rules: RuleBase) -> Iterator[str]:
     """What `review` leaves out of these rules, in words."""
     if rules.program.list_names:
-        yield f"lists were tried with up to {limits.REASONED_ITEMS} items"
+        yield f"lists were tried with up to {items_tried(rules.program)} items"
     if is_sampled(rules.program):
         yield "long tables were tried by one key of each kind"
 

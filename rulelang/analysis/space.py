@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 from rulelang.analysis.long_tables import with_chosen_rows
 from rulelang.base import limits
-from rulelang.checker.dependencies import upstream
-from rulelang.checker.program import Program
+from rulelang.checker.dependencies import nodes_of, upstream
+from rulelang.checker.program import Calculation, Comparison, Constant, Program, Query, Read
 from rulelang.checker.spelling_out import sheets_of
 from rulelang.ir.units import Unit
 from rulelang.rulebase import RuleBase
@@ -22,6 +22,7 @@ from rulelang.values.spelling import fold
 Point: TypeAlias = dict[Unit, float]
 """A case, as the value of each input's leaf; NaN is missing."""
 Witness: TypeAlias = dict[str, Value | int]
+_MOST_COUNTED = 25
 
 
 class Axis(NamedTuple):
@@ -61,10 +62,9 @@ def for_reasoning(*versions: RuleBase) -> tuple[list[RuleBase], bool]:
 
     The flag is set if there were too many kinds of row to keep one of each.
     """
+    size = items_tried(*(each.program for each in versions))
     unrolled = [
-        each.unrolled(*[limits.REASONED_ITEMS] * len(lists))
-        if (lists := each.program.list_names)
-        else each
+        each.unrolled(*[size] * len(lists)) if (lists := each.program.list_names) else each
         for each in versions
     ]
     if not any(sheets_of(each.program) for each in unrolled):
@@ -72,6 +72,34 @@ def for_reasoning(*versions: RuleBase) -> tuple[list[RuleBase], bool]:
     programs, is_cut = with_chosen_rows([each.program for each in unrolled])
     pairs = zip(unrolled, programs, strict=True)
     return [RuleBase(each.file, program, each.folder) for each, program in pairs], is_cut
+
+
+def items_tried(*programs: Program) -> int:
+    """The longest list to reason about: a few items, or one more than a rule counts to."""
+    marks = [x for each in programs if each.list_names for x in _counted_to(each)]
+    return max([limits.REASONED_ITEMS, *(int(x) + 1 for x in marks if x <= _MOST_COUNTED)])
+
+
+def _counted_to(program: Program) -> Iterator[float]:
+    """The written numbers that a count of items is compared with."""
+
+    def is_count(node: object) -> bool:
+        if isinstance(node, Read):
+            return node.name in counts
+        is_length = isinstance(node, Query) and node.name in program.list_names
+        word = getattr(node, "operator" if is_length else "function", "")
+        return word == "count" or (
+            isinstance(node, Calculation) and any(map(is_count, node.operands))
+        )
+
+    counts: set[str] = set()
+    for name in (name for step in program.steps for name in step.names):
+        let = program.lets.get(name)
+        values = [let.value] if let else [rule.conclusion for rule in program.variables[name].rules]
+        counts.update(name for each in values if is_count(each))
+        for node in nodes_of(program, name):
+            if isinstance(node, Comparison) and any(map(is_count, node.operands)):
+                yield from (float(x.value) for x in node.operands if isinstance(x, Constant))
 
 
 def is_later_item(program: Program, name: str) -> bool:

@@ -205,3 +205,12 @@ def test_a_date_that_rests_on_fuzzy_rules_differs_by_days():
     if size is small then wait := 3.  if size is large then wait := 30.
     output due = start + round(wait)"""
     assert diff(text, "30", "40", complete=True)[0].difference == 10
+
+
+@pytest.mark.parametrize("count", ["count(l)", "count(l.p > 19.99)", "n"])
+def test_lists_are_tried_with_as_many_items_as_the_rules_count(count):
+    text = f"""input l: list  input l.p: 0..1000 places=2  let n = count(l)
+    if {count} < 10 then rate := 0.  if {count} > 10 then rate := 0.05"""
+    (gap,) = rulelang.review(rulelang.loads(text))
+    (change,) = diff(text, "> 10", ">= 10", complete=True)
+    assert len(gap.witness["l"]) >= 10 <= len(change.witness["l"]) and change.new.value == 0.05
