@@ -18,6 +18,8 @@ def composites_differ(old: Version, new: Version, name: str) -> Unit | None:
         return None
     graph, a, b = old.joint.graph, old.port(name).value, new.port(name).value
     collected = [each.variables[name].is_collected for each in (old, new)]
+    if not any(collected) and a is b and _wordings(old, name) == _wordings(new, name):
+        return graph.false
     if not any(collected):
         return a.known & b.known & ~_same_text(old, new)(a, b)
     if not all(collected):
@@ -25,6 +27,17 @@ def composites_differ(old: Version, new: Version, name: str) -> Unit | None:
     ones, others = ([each[unit] for unit in each.circuit.parts[name]] for each in (old, new))
     lacking = (x.known & ~graph.any(same(x, y) for y in others) for x in ones if x not in others)
     return a.known & b.known & graph.any([graph.false if a is b else ~a.equals(b), *lacking])
+
+
+def _wordings(version: Version, name: str) -> dict[float, list[object]]:
+    """The words and the values of each join that a variable may be made from, by its code."""
+    parts = (version[each] for each in version.circuit.parts.get(name, ()))
+    inside = set(toposort([version.port(name).value, *parts]))
+    return {
+        code: [x if isinstance(x, str) else (version[x[0]], x[1]) for x in own]
+        for code, own in version.circuit.joins.items()
+        if version.joint.graph.unit(code) in inside
+    }
 
 
 def _same_text(old: Version, new: Version) -> Callable[[Unit, Unit], Unit]:
