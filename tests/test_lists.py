@@ -409,10 +409,12 @@ def test_diff_shows_a_list_that_changes_and_says_what_it_did_not_try():
     old = rulelang.loads(CLAIM + "output bulk = count(lines) > 5")
     assert rulelang.diff(old, old) == []
     new = rulelang.loads(CLAIM.replace("/ 2", "/ 3") + "output bulk = count(lines) > 6")
-    changes = {each.variable: each for each in rulelang.diff(old, new)}
+    changes = {each.variable: each for each in rulelang.diff(old, new, seconds=3)[::-1]}
     witness = changes["lopsided"].witness
     assert {old.run(witness)["lopsided"], new.run(witness)["lopsided"]} == {False, True}
-    assert "up to 3 items" in changes["bulk"].note
+    assert len(changes["bulk"].witness["lines"]) == 6
+    many = (rulelang.loads(CLAIM + f"output bulk = count(lines) > {n}") for n in (500, 600))
+    assert "up to 3 items" in rulelang.diff(*many)[0].note
     capped = rulelang.loads(CLAIM.replace("price, cap)", "price, cap, 500)"))
     assert "lines[1].allowed" in {each.variable for each in rulelang.diff(old, capped, seconds=2)}
     rows = rulelang.diff_table(

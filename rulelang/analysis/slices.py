@@ -210,7 +210,7 @@ class _KeyedProgram:
             for s in program.steps
             if s.cyclic or s.names[0] in lets or s.names[0] in variables
         )
-        return replace(program, variables=variables, lets=lets, steps=tuple(steps), tests=())
+        return replace(program, variables=variables, lets=lets, steps=tuple(steps))
 
     def _lets(self, values: Sequence[Value], variables: Mapping[str, Variable]) -> dict[str, Let]:
         """Each `else` that is still read, as that of the last branch before it that is kept."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import date
 from itertools import count, islice
 from statistics import median_high
@@ -10,8 +11,18 @@ from typing import Any, NamedTuple, TypeAlias
 from rulelang.analysis.long_tables import with_chosen_rows
 from rulelang.base import limits
 from rulelang.checker.dependencies import nodes_of, upstream
-from rulelang.checker.program import Calculation, Comparison, Constant, Program, Query, Read
+from rulelang.checker.program import (
+    Calculation,
+    Comparison,
+    Constant,
+    Program,
+    Query,
+    Read,
+    item_name,
+    place_of,
+)
 from rulelang.checker.spelling_out import sheets_of
+from rulelang.checker.unrolling import unroll
 from rulelang.ir.units import Unit
 from rulelang.rulebase import RuleBase
 from rulelang.runtime.answers import landmarks, middle_of
@@ -63,15 +74,19 @@ def for_reasoning(*versions: RuleBase) -> tuple[list[RuleBase], bool]:
     The flag is set if there were too many kinds of row to keep one of each.
     """
     size = items_tried(*(each.program for each in versions))
-    unrolled = [
-        each.unrolled(*[size] * len(lists)) if (lists := each.program.list_names) else each
-        for each in versions
-    ]
-    if not any(sheets_of(each.program) for each in unrolled):
-        return unrolled, False
-    programs, is_cut = with_chosen_rows([each.program for each in unrolled])
-    pairs = zip(unrolled, programs, strict=True)
-    return [RuleBase(each.file, program, each.folder) for each, program in pairs], is_cut
+    programs, is_cut = [_unrolled(each.program, size) for each in versions], False
+    if any(map(sheets_of, programs)):
+        programs, is_cut = with_chosen_rows(programs)
+    pairs = zip(versions, programs, strict=True)
+    return [r if p is r.program else RuleBase(r.file, p, r.folder) for r, p in pairs], is_cut
+
+
+def _unrolled(program: Program, size: int) -> Program:
+    """Of its tests only the facts are kept, which show what is usual."""
+    if not program.list_names:
+        return program
+    tests = [replace(each, expect=Constant(True, each.span)) for each in program.tests]
+    return unroll(program, dict.fromkeys(program.list_names, size), tests)
 
 
 def items_tried(*programs: Program) -> int:
@@ -191,9 +206,12 @@ def usual_case(program: Program) -> dict[str, Value]:
             )
             near = (x for x in rounder(middle) if domain.low < x < domain.high and x)
             usual[name] = next(near, middle)
+    given: dict[str, Any] = {}
     for test in sorted(program.tests, key=lambda test: len(test.given)):
-        usual |= {name: value for name, value in test.given.items() if value is not None}
-    return usual
+        given |= {n: x for n, x in test.given.items() if not isinstance(x, list | None)}
+    # An item that no test gives is like the first.
+    firsts = {n: item_name(*place[:2], 1) for n in program.items if (place := place_of(n))}
+    return usual | {name: given[first] for name, first in firsts.items() if first in given} | given
 
 
 def rounder(number: float) -> Iterator[float]:

@@ -204,7 +204,7 @@ def test_a_date_that_rests_on_fuzzy_rules_differs_by_days():
     text = """input start: date  input size: 0..10 { small = down(0, 10)  large = up(0, 10) }
     if size is small then wait := 3.  if size is large then wait := 30.
     output due = start + round(wait)"""
-    assert diff(text, "30", "40", complete=True)[0].difference == 10
+    assert diff(text, "30", "40", complete=True, seconds=2)[0].difference == 10
 
 
 @pytest.mark.parametrize("count", ["count(l)", "count(l.p > 19.99)", "n"])
@@ -214,3 +214,15 @@ def test_lists_are_tried_with_as_many_items_as_the_rules_count(count):
     (gap,) = rulelang.review(rulelang.loads(text))
     (change,) = diff(text, "> 10", ">= 10", complete=True)
     assert len(gap.witness["l"]) >= 10 <= len(change.witness["l"]) and change.new.value == 0.05
+
+
+def test_a_letter_that_a_change_does_not_reach_is_not_in_doubt_and_items_are_as_in_the_tests():
+    text = example("claim")
+    old, new = (
+        rulelang.loads(each, ROOT / "examples")
+        for each in (text, text.replace("if payable > 2000", "if payable > 2100"))
+    )
+    assert rulelang.diff(old, old) == []
+    changes = rulelang.diff(old, new, complete=True, seconds=3)
+    assert {each.variable for each in changes} == {"review"}
+    assert all(line["billed"] < 10_000 for line in changes[0].witness["lines"])
