@@ -144,3 +144,8 @@ def test_diff_builds_a_text_that_a_changed_test_tells_apart():
 def test_onnx_refuses_text_by_name():
     with pytest.raises(RulelangError, match=r"cannot take starts_with\(code\)"):
         rulelang.loads(GROUPS).to_onnx()
+
+
+def test_a_joined_text_may_be_read_before_it_is_defined():
+    text = 'input x: number  output c = b + x  var b = a  var a = "Pay " + x + " or "'
+    assert rulelang.loads(text).run({"x": 19.99})["c"] == "Pay 19.99 or 19.99"

@@ -46,6 +46,7 @@ def expand_shorthands(modules: list[Module], report: Report) -> None:
     for module in modules:
         own = functions[module] = _functions(module, functions, report)
         expander, statements = _Expander(module, own, types, texts, report), list[tree.Statement]()
+        expander.find_texts([n for n in module.file.statements if isinstance(n, tree.Definition)])
         for node in module.file.statements:
             if not isinstance(node, tree.Function):
                 text = node.span.text if texts or '"' in node.span.text else _plain(node)
@@ -118,6 +119,15 @@ class _Expander:
         self._calls: list[tree.Call] = []
         self._size = 0
 
+    def find_texts(self, definitions: list[tree.Definition]) -> None:
+        """Note the names that are computed as texts, which may be read before they are defined."""
+        while found := {
+            self._module.qualify(each.name.text)
+            for each in definitions
+            if not self._is_text(each.name) and self._is_text(self._joined(each.value))
+        }:
+            self._texts |= found
+
     def statement(self, node: tree.Statement) -> tree.Statement | None:
         """None if it has a mistake, whose names are then not blamed again."""
         self._calls, self._size = [], 0
@@ -154,19 +164,19 @@ class _Expander:
             return self._within(node)
         if isinstance(node, tree.Call) and node.function in self._functions:
             return self._called(node)
-        if isinstance(node, tree.Infix) and node.operators[0] in ("+", "-"):
-            return self._joined(node)
         if isinstance(node, tree.Definition) and self._is_text(node.value):
             self._texts.add(self._module.qualify(node.name.text))
-        return node
+        return self._joined(node)
 
     def _is_text(self, node: tree.Expression) -> bool:
         if isinstance(node, tree.Name):
             return self._module.qualify(node.text) in self._texts
         return evident_type(node) == CATEGORY
 
-    def _joined(self, node: tree.Infix) -> tree.Expression:
+    def _joined(self, node: tree.Expression) -> tree.Expression:
         """From left to right, so that what comes before the first text is still a sum."""
+        if not isinstance(node, tree.Infix) or node.operators[0] not in ("+", "-"):
+            return node
         first = next((i for i, each in enumerate(node.operands) if self._is_text(each)), None)
         if first is None or "-" in node.operators[max(first - 1, 0) :]:
             return node
