@@ -72,7 +72,9 @@ def diff(
             cause = "time ran out" if budget.is_spent else f"{len(found)} are shown"
             note = f"there may be changes for other values of '{part.key}': {cause}"
             return changes + found + [_untold(name, note) for name in names]
-        is_lacking = part.lacks_key and all(_requires(each, part.key) for each in (old, new))
+        is_lacking = part.lacks_key and not any(
+            part.key in provided_for(each) for each in part.programs
+        )
         if is_lacking and (complete or any(each.witness is not None for each in found)):
             continue
         shown = set(map(str, found))
@@ -91,11 +93,6 @@ def _as_declared(changes: Iterator[Change], *versions: RuleBase) -> Iterator[Cha
             yield change
         elif place[2] == 1:
             yield replace(change, variable=place[0])
-
-
-def _requires(rules: RuleBase, name: str | None) -> bool:
-    program = rules.program
-    return name not in provided_for(program, [*program.variables, *program.lets])
 
 
 def shared_results(old: RuleBase, new: RuleBase) -> list[str]:

@@ -256,7 +256,7 @@ class Version:
     def optional_leaves(self) -> list[Unit]:
         """The inputs behind an `is unknown`, a default, or rules that stand in for them."""
         program = self.circuit.program
-        names = provided_for(program, [*program.variables, *program.lets])
+        names = provided_for(program)
         bound = {name for name in names if program.variables[name].binding}
         return [
             *(self.joint.leaves[name] for name in names - bound),

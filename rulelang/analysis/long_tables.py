@@ -14,7 +14,7 @@ from datetime import date
 from itertools import islice, repeat
 from typing import Any
 
-from rulelang.checker.dependencies import nodes_of
+from rulelang.checker.dependencies import all_nodes
 from rulelang.checker.program import Constant, Program, Query
 from rulelang.checker.sheets import Sheet
 from rulelang.checker.spelling_out import sheets_of, spelt_out
@@ -41,9 +41,8 @@ def with_chosen_rows(programs: Sequence[Program]) -> tuple[list[Program], bool]:
     for program, own in zip(programs, rows, strict=True):
         chosen |= _of_each_kind(program, own)
     kept = set(islice(chosen, _MOST_ROWS))
-    return [_keeping(*pair, kept) for pair in zip(programs, rows, strict=True)], len(kept) < len(
-        chosen
-    )
+    smaller = [_keeping(*pair, kept) for pair in zip(programs, rows, strict=True)]
+    return smaller, len(kept) < len(chosen)
 
 
 def _rows_by_key(program: Program) -> dict[_Key, list[tuple[Sheet, int]]]:
@@ -70,7 +69,7 @@ def _contents(program: Program) -> Iterator[tuple[Any, ...]]:
 
 
 def _of_each_kind(program: Program, rows: dict[_Key, list[tuple[Sheet, int]]]) -> dict[_Key, None]:
-    nodes = [n for name in (*program.variables, *program.lets) for n in nodes_of(program, name)]
+    nodes = all_nodes(program)
     written = {n.value for n in nodes if isinstance(n, Constant)}
     written.update(value for n in nodes if isinstance(n, Query) for value in n.values)
     numbers = sorted(each for each in written if isinstance(each, float))
@@ -108,7 +107,7 @@ def _keeping(
         own[sheet].append(row)
     dropped = {value for _, value in rows.keys() - kept} - {value for _, value in kept}
     smaller = spelt_out(program, own.__getitem__)
-    nodes = [n for name in (*smaller.variables, *smaller.lets) for n in nodes_of(smaller, name)]
+    nodes = all_nodes(smaller)
     dropped -= {v for n in nodes for v in (getattr(n, "value", None), *getattr(n, "values", ()))}
     variables, narrowed = dict(smaller.variables), dict[int, Category]()
     for name, each in variables.items():

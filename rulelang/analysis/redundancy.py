@@ -87,7 +87,7 @@ def deciding(version: Version, variable: Variable, trace: Trace) -> list[Rule]:
         and trace[version[side.applies[rule]]]
         and not any(trace[version[veto]] for veto in side.vetoes(rule))
     ]
-    return sorted(rules, key=lambda rule: (rule.span.source.name, rule.span.start))
+    return sorted(rules, key=lambda rule: rule.place)
 
 
 def _absorbs(version: Version, variable: Variable, rule: Rule) -> bool:

@@ -22,7 +22,7 @@ from rulelang.analysis.witnesses import Budget, Verdict, WitnessFinder, command
 from rulelang.base.collector import collector_paused
 from rulelang.checker.dependencies import provided_for, upstream
 from rulelang.checker.program import Kind, Program, Rule, Variable, place_of, walk
-from rulelang.checker.report import Report
+from rulelang.checker.report import allowances
 from rulelang.checker.warnings import is_stuck_at_prior
 from rulelang.errors import CaseError, Diagnostic, Source, Span, counted, listing
 from rulelang.ir.circuit import Status
@@ -95,11 +95,11 @@ class _Review:
         }
         codes = ("threshold-outside-range", "duplicate-rule")
         self._warned = sorted(each.span.start for each in rules.warnings if each.code in codes)
-        self._allowances = cache(self._allowed_lines)
+        self._allowances = cache(self._allowances_in)
 
     def diagnostics(self) -> Iterator[Diagnostic]:
         for part in slices_of(self._rules.program):
-            if part.lacks_key and self._monotone and not self._provides_for(part.key):
+            if part.lacks_key and self._monotone and part.key not in provided_for(part.programs[0]):
                 continue
             if self._budget.is_spent:
                 self._give_up(part.programs[0])
@@ -113,10 +113,6 @@ class _Review:
         for rule, verdict in self._needed.items():
             yield from self._redundant(rule, verdict)
         yield from self._doubts()
-
-    def _provides_for(self, name: str | None) -> bool:
-        program = self._rules.program
-        return name in provided_for(program, [*program.variables, *program.lets])
 
     def _give_up(self, program: Program) -> None:
         for variable in (each for each in program.variables.values() if each.rules):
@@ -238,14 +234,10 @@ class _Review:
         """For each result that reads a step: whether it would wait for it in a complete case."""
         joint, program, bits = self._joint, doubting.circuit.program, {}
         for name in self._rules.reported:
-            if step.name in upstream(program, [name]):
+            if step.name in (grounds := upstream(program, [name])):
                 waits = doubting.has_status(name, Status.UNKNOWN)
                 # A belief goes on without what is unknown, so any gap behind one reaches it.
-                if any(
-                    program.variables[each].priors
-                    for each in upstream(program, [name])
-                    if each in program.variables
-                ):
+                if any(program.variables[n].priors for n in grounds if n in program.variables):
                     waits = joint.graph.true
                 # Where the result has no rule either, its own warning shows the same case.
                 waits &= ~self._version.has_status(name, Status.NO_RULE)
@@ -259,6 +251,7 @@ class _Review:
         if self._allowed("conflict", variable.span):
             return
         key, reported = ("conflict", variable.name), self._reported
+        is_crisp = variable.kind is Kind.CRISP
         while reported[key] < _MOST_CONFLICTS and (
             found := self._witness(variable, goal, Status.CONFLICT)
         ):
@@ -269,15 +262,12 @@ class _Review:
                 span = rules[-1].span if rules else variable.span
                 names = listing(name_of(rule, span.source) for rule in rules)
                 message = f"the rules at {names} disagree on '{variable.name}'{_when(witness)}"
-                message += "; more conflicts were not looked for" * (
-                    reported[key] == _MOST_CONFLICTS
-                )
-                remedy = "narrow a condition" + ", or add a priority=" * (
-                    variable.kind is Kind.CRISP
-                )
+                if reported[key] == _MOST_CONFLICTS:
+                    message += "; more conflicts were not looked for"
+                remedy = "narrow a condition" + ", or add a priority=" * is_crisp
                 hint = f"{remedy}; to see it: {self._run(variable, witness)}"
                 yield Diagnostic("warning", "conflict", message, hint, span, witness)
-            if variable.kind is not Kind.CRISP or not rules:
+            if not (is_crisp and rules):
                 return
             side = self._version.circuit.side
             vetoes = (~self._version[veto] for rule in rules for veto in side.vetoes(rule))
@@ -365,17 +355,12 @@ class _Review:
         return command(self._source.name, witness, *["--goal", variable.name] * hidden)
 
     def _allowed(self, code: str, span: Span) -> bool:
-        return span.line in self._allowances(code, span.source)
+        return (span.line, code) in self._allowances(span.source)
 
-    def _allowed_lines(self, code: str, source: Source) -> set[int]:
-        """The lines where the checker would drop a warning with this code."""
+    def _allowances_in(self, source: Source) -> set[tuple[int, str]]:
         if "allow:" not in source.text.lower():
             return set()
-        report = Report()
-        for start in source.line_starts:
-            report.warn(code, Span(source, start, start), "", "")
-        report.drop_allowed(self._rules.file if source is self._source else parse(source).file)
-        return set(range(1, len(source.line_starts) + 1)) - {each.line for each in report.warnings}
+        return allowances(self._rules.file if source is self._source else parse(source).file)
 
 
 def _is_examined(program: Program, name: str) -> bool:

@@ -10,6 +10,7 @@ from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 from rulelang.checker.keys import Keys
@@ -27,7 +28,6 @@ from rulelang.checker.program import (
     Step,
     Variable,
     expressions_of,
-    operands,
     walk,
 )
 from rulelang.values import Category, Date, Domain, Range, Value, show
@@ -63,10 +63,7 @@ def slices_of(*programs: Program) -> Iterator[Slice]:
         some = values[start : start + _VALUES_A_SLICE]
         yield Slice(tuple(each.for_values(some) for each in lists), key)
     if not alike:
-        is_coded = (
-            isinstance(domain := programs[0].variables[key].domain, Category) and not domain.numeric
-        )
-        numbers = [] if is_coded else list(map(float, keyed))
+        numbers = [] if programs[0].variables[key].domain.is_coded else list(map(float, keyed))
         yield Slice(tuple(each.for_others(set(keyed)) for each in lists), key, False, numbers)
     if not alike or values or len(keyed) > min(len(each.rules_for) for each in lists):
         yield Slice(programs, key, lacks_key=True)
@@ -121,23 +118,19 @@ class _KeyedProgram:
         """The lets of `else` chains, by the values that their last branch needs; None for any."""
         self._places: dict[str, tuple[str, int]] = {}
         """For each of those lets, its chain's first one and its position in the chain."""
-        self._keys: Keys | None = None
         for variable in program.variables.values():
             for rule in variable.rules:
                 values = _required(rule.condition).get(key) if variable.kind is Kind.CRISP else None
-                for rules in [self.rules_for[each] for each in values or ()] or [
-                    self._unkeyed[variable.name]
-                ]:
-                    rules.append(rule)
+                for value in values or ():
+                    self.rules_for[value].append(rule)
+                if not values:
+                    self._unkeyed[variable.name].append(rule)
         for let in (each for each in program.lets.values() if each.implied):
-            is_first = getattr(let.value, "operator", "") == "not"
-            *earlier, negation = (let.value,) if is_first else operands(let.value)
-            first, position = (
-                self._places[getattr(earlier[0], "name", "")] if earlier else (let.name, -1)
-            )
+            earlier, condition = let.last_branch
+            first, position = self._places[earlier.name] if earlier else (let.name, -1)
             self._places[let.name] = first, position + 1
-            for value in _required(operands(negation)[0]).get(key, [None]):
-                self._lets_for[value].append(let)
+            for needed in _required(condition).get(key, [None]):
+                self._lets_for[needed].append(let)
 
     def accepts(self, value: Value) -> bool:
         domain = self._key.domain
@@ -150,8 +143,11 @@ class _KeyedProgram:
             )
         return domain.open or show(value) in domain.by_text
 
+    @cached_property
+    def _keys(self) -> Keys:
+        return Keys(self._program.lets)
+
     def _signature(self, rules: Sequence[Rule]) -> list[tuple[str, object]]:
-        self._keys = self._keys or Keys(self._program.lets)
         return [(rule.variable, self._keys.of_rule(rule)) for rule in rules]
 
     def own_part(self, value: Value) -> object:
@@ -163,7 +159,6 @@ class _KeyedProgram:
         variables = []
         for name, each in sorted(self._program.variables.items()):
             rules = self._signature([*self._unkeyed[name], *each.overrides])
-            assert self._keys
             listed = set(each.domain.values) - self.rules_for.keys()
             domain = (
                 (listed, each.domain.open)
@@ -175,19 +170,13 @@ class _KeyedProgram:
             variables.append(
                 (name, each.role, domain, each.options, rules, binding, beliefs, each.only_affirmed)
             )
-        rates = (
-            sorted((self._keys.of(test), rate) for test, rate in self._program.rates.items())
-            if self._keys
-            else []
-        )
+        rates = sorted((self._keys.of(test), rate) for test, rate in self._program.rates.items())
         return variables, rates
 
     def for_values(self, values: Sequence[Value]) -> Program:
-        domain = self._key.domain
-        if domain.is_coded:
-            # As texts, numbers among a category's words keep their codes.
-            return self._sliced(values, Category(tuple(map(show, values))))
-        return self._sliced(values, Category(tuple(map(float, values))))
+        # As texts, numbers among a category's words keep their codes.
+        own = tuple(show(x) if self._key.domain.is_coded else float(x) for x in values)
+        return self._sliced(values, Category(own))
 
     def for_others(self, keyed: Collection[Value]) -> Program:
         domain = self._key.domain

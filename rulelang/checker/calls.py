@@ -26,7 +26,7 @@ from rulelang.errors import Span, listing, suggestion
 from rulelang.fuzzy.shapes import FORMS
 from rulelang.syntax import tree
 from rulelang.values import Range
-from rulelang.values.text import TEXT_TESTS, measure
+from rulelang.values.text import measure
 
 if TYPE_CHECKING:
     from rulelang.checker.expressions import Resolver
@@ -125,7 +125,6 @@ class Calls:
                     "bad-pattern", piece.span, f"this {reason}", hint
                 ) from None
             texts.append(text)
-        assert bool(texts) == (node.function in TEXT_TESTS)
         return Query(node.function, name, tuple(texts), node.span)
 
     def join(self, variable: Variable, node: tree.Call) -> Expression:

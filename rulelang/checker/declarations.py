@@ -1,5 +1,6 @@
 """Turns declarations into variables: their domains, types, options and named sets."""
 
+import math
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date
@@ -24,6 +25,12 @@ _MOST_PLACES = 12
 _OTHERS_TYPES = dict.fromkeys(("float", "real"), "write 'number', or 0..100")
 _OTHERS_TYPES |= dict.fromkeys(("int", "integer"), "write 'number', or 0..100, with places=0")
 _OTHERS_TYPES |= dict.fromkeys(("str", "string"), "list its values, or write text for any")
+_RANGES = {
+    "places": f"write a whole number from 0 to {_MOST_PLACES}",
+    "cost": "a cost is 0 or more",
+    "overlap": "an overlap is 0 or more",
+    "confidence": "write a probability, such as 0.9",
+}
 _WORD_OPTIONS = CHOICES | {"collect": ("sum", "min", "max", "count", "all")}
 _WORD_OPTIONS |= {"clamp": ("true", "false")}
 _WORD_OPTIONS["shrink"] = ("rules", "tests")
@@ -205,16 +212,11 @@ class Declarations:
         values: dict[str, str | float] = {}
         for member in node.members:
             value = written_value(member, self._report)
-            if isinstance(value, date):
-                hint = f'use the domain date, or write "{value}" in quotes'
-                raise self._report.error(
-                    "bad-domain", member.span, "a date is no listed value", hint
-                )
-            if isinstance(value, bool):
-                hint = f'use the domain bool, or write "{show(value)}" in quotes'
-                raise self._report.error(
-                    "bad-domain", member.span, "true and false are bool's", hint
-                )
+            if isinstance(value, date | bool):
+                domain = "date" if isinstance(value, date) else "bool"
+                hint = f'use the domain {domain}, or write "{show(value)}" in quotes'
+                message = f"a {domain} is no listed value"
+                raise self._report.error("bad-domain", member.span, message, hint)
             if show(value) in values:
                 message = f"the value '{show(value)}' is listed twice"
                 self._report.error("duplicate-name", member.span, message, "remove one of them")
@@ -264,17 +266,10 @@ class Declarations:
         if key == "places" and not variable.domain.is_measure:
             message = f"places= is for a number, and does not suit '{variable.name}'"
             raise report.error("bad-option", option.span, message, "remove it")
-        if key == "places" and number not in range(_MOST_PLACES + 1):
-            hint = f"write a whole number from 0 to {_MOST_PLACES}"
-            raise report.error(
-                "out-of-range", option.span, f"{option.span.text} is out of range", hint
-            )
-        if (number < 0 and key != "sentinel") or (key == "confidence" and number > 1):
-            hint = "a cost is 0 or more" if key == "cost" else "write a probability, such as 0.9"
-            hint = "an overlap is 0 or more" if key == "overlap" else hint
-            raise report.error(
-                "out-of-range", option.span, f"{option.span.text} is out of range", hint
-            )
+        most = {"places": _MOST_PLACES, "confidence": 1}.get(key, math.inf)
+        if key != "sentinel" and (not 0 <= number <= most or (key == "places" and number % 1)):
+            message = f"{option.span.text} is out of range"
+            raise report.error("out-of-range", option.span, message, _RANGES[key])
         return number
 
 

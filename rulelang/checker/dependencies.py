@@ -39,10 +39,13 @@ def cut_to(program: Program, targets: Iterable[str]) -> Program:
     )
 
 
-def provided_for(program: Program, names: Iterable[str]) -> set[str]:
-    """The inputs, bound ones too, for which these have an `is unknown`, a default or rules."""
+def provided_for(program: Program, names: Iterable[str] | None = None) -> set[str]:
+    """The inputs, bound ones too, for which these names, or any, do without a value.
+
+    They do so by an `is unknown`, a default, or rules that conclude the input.
+    """
     provided = set()
-    for name in names:
+    for name in [*program.variables, *program.lets] if names is None else names:
         nodes = nodes_of(program, name)
         provided |= {n.name for n in nodes if isinstance(n, Query) and n.operator == "absent"}
         each = program.variables.get(name)
@@ -64,3 +67,8 @@ def nodes_of(program: Program, name: str) -> list[Expression]:
     return [
         node for root in roots if root and not isinstance(root, FuzzySet) for node in walk(root)
     ]
+
+
+def all_nodes(program: Program) -> list[Expression]:
+    """Every part of every expression of its variables and lets."""
+    return [n for name in (*program.variables, *program.lets) for n in nodes_of(program, name)]

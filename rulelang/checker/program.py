@@ -205,6 +205,12 @@ class Rule:
         """Its file, line and offset, which order the rules as they are written."""
         return self.span.source.name, self.span.line, self.span.start
 
+    @property
+    def expressions(self) -> list[Expression]:
+        """Its condition, and its conclusion unless that is a set."""
+        said = self.conclusion
+        return [self.condition] if isinstance(said, FuzzySet) else [self.condition, said]
+
     def option(self, name: str, default: float = 0.0) -> float:
         return float(self.options[name].value) if name in self.options else default
 
@@ -298,6 +304,14 @@ class Let:
     implied: bool = False
     """Whether it stands for an `else`: no earlier condition of its chain holds."""
 
+    @property
+    def last_branch(self) -> tuple[Read | None, Expression]:
+        """Of an `else`: the `else` before it in its chain, and the condition between the two."""
+        match operands(self.value):
+            case Read() as earlier, Logic("not", (condition,)):
+                return earlier, condition
+        return None, operands(self.value)[0]
+
 
 @record(eq=False, repr=False)
 class Test:
@@ -384,5 +398,5 @@ def place_of(name: object) -> tuple[str, str, int] | None:
 
 def expressions_of(variable: Variable) -> list[Expression]:
     rules = variable.rules + variable.overrides
-    found = [each for rule in rules for each in (rule.condition, rule.conclusion)]
-    return [each for each in (*found, variable.binding) if each and not isinstance(each, FuzzySet)]
+    found = [each for rule in rules for each in rule.expressions]
+    return [*found, variable.binding] if variable.binding else found

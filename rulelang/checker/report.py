@@ -47,25 +47,31 @@ class Report:
         return self.file_missing or word in self.unread_words
 
     def drop_allowed(self, file: tree.File) -> None:
-        """Drop the warnings that `# allow: CODE` silences, on a statement or just above it."""
-        allowed: dict[int, set[str]] = {}
-        for comment in file.comments:
-            if match := re.search(r"(?i)\ballow:\s*([\w-]+(?:\s*,\s*[\w-]+)*)", comment.text):
-                allowed[comment.line] = set(re.findall(r"[\w-]+", match[1].lower()))
-        if not allowed:
-            return
-        source = file.comments[0].source
-        silenced = set()
-        for statement in file.statements:
-            first, last = statement.span.line, source.line_of(statement.span.end - 1)
-            while first > 1 and source.line_text(first - 1).lstrip().startswith("#"):
-                first -= 1
-            lines = range(first, last + 1)
-            codes = {code for line in lines for code in allowed.get(line, ())}
-            silenced |= {(source, line, code) for line in lines for code in codes}
-        self.warnings = [
-            w for w in self.warnings if (w.span.source, w.line, w.code) not in silenced
-        ]
+        """Drop the warnings that the file's comments silence."""
+        if silenced := allowances(file):
+            source = file.comments[0].source
+            self.warnings = [
+                w
+                for w in self.warnings
+                if w.span.source is not source or (w.line, w.code) not in silenced
+            ]
+
+
+def allowances(file: tree.File) -> set[tuple[int, str]]:
+    """Each line and code that `# allow: CODE` silences, on a statement or just above it."""
+    allowed: dict[int, list[str]] = {}
+    for comment in file.comments:
+        if match := re.search(r"(?i)\ballow:\s*([\w-]+(?:\s*,\s*[\w-]+)*)", comment.text):
+            allowed[comment.line] = re.findall(r"[\w-]+", match[1].lower())
+    silenced = set()
+    for statement in file.statements if allowed else ():
+        source, first = statement.span.source, statement.span.line
+        while first > 1 and source.line_text(first - 1).lstrip().startswith("#"):
+            first -= 1
+        lines = range(first, source.line_of(statement.span.end - 1) + 1)
+        codes = {code for line in lines for code in allowed.get(line, ())}
+        silenced |= {(line, code) for line in lines for code in codes}
+    return silenced
 
 
 def each(check: Callable[[Item], Checked], items: Iterable[Item]) -> tuple[Checked, ...]:

@@ -261,11 +261,9 @@ class Dialogue:
         return "\n".join(lines)
 
     def _undo(self, _: str) -> str:
-        return (
-            (self._progress() if self.session.goals else "undone")
-            if self.session.undo()
-            else "nothing to undo"
-        )
+        if not self.session.undo():
+            return "nothing to undo"
+        return self._progress() if self.session.goals else "undone"
 
     def _forget(self, text: str) -> str:
         self.session.forget(bare(text))

@@ -53,11 +53,8 @@ class Draft:
     def reload(self) -> None:
         """Raises, and changes nothing, if the file now has mistakes."""
         saved = self._read()
-        self.rules, self._saved, self.open_errors = (
-            self._load(_joined(saved, self.typed)),
-            saved,
-            (),
-        )
+        self.rules = self._load(_joined(saved, self.typed))
+        self._saved, self.open_errors = saved, ()
 
     def save(self, path: Path, overwrite: bool) -> None:
         is_own = self.path is not None and path.resolve() == self.path.resolve()

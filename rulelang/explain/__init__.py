@@ -76,7 +76,7 @@ def _could_give(rule: Rule, variable: Variable, wanted: Any) -> bool:
     """`wanted` is a value, or the name of a set."""
     said, domain = rule.conclusion, variable.domain
     if isinstance(said, FuzzySet) or isinstance(variable.sets.get(show(wanted)), FuzzySet):
-        return getattr(said, "label", None) == wanted
+        return isinstance(said, FuzzySet) and said.label == show(wanted)
     if not isinstance(said, Constant):
         return True
     if not isinstance(domain, Range) or wanted is None:

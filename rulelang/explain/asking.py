@@ -1,6 +1,6 @@
 """Why a question is asked."""
 
-from rulelang.checker.program import Expression, FuzzySet, Program, Query, Read, Rule, walk
+from rulelang.checker.program import Expression, Program, Query, Read, Rule, walk
 from rulelang.explain.conditions import Conditions, Detail
 from rulelang.explain.nodes import Explanation, Node
 from rulelang.explain.variables import rule_text
@@ -21,9 +21,6 @@ def why_ask(evaluation: Evaluation, goal: str, question: str) -> Explanation:
         variable = program.variables[name]
         conditions = Conditions(evaluation, name, lambda _: None, Detail(False, False))
         for rule in sorted(variable.rules + variable.overrides, key=lambda rule: rule.span.start):
-            parts = [
-                each for each in (rule.condition, rule.conclusion) if not isinstance(each, FuzzySet)
-            ]
             is_dead = conditions.state(rule.condition) == "false" and not conditions.waits_for(
                 rule.condition
             )
@@ -34,15 +31,9 @@ def why_ask(evaluation: Evaluation, goal: str, question: str) -> Explanation:
             if is_dead or is_vetoed:
                 continue
             texts[rule] = Node("rule", rule_text(rule, conditions), span=rule.span)
-            own = [
-                part
-                for each in parts
-                for part in conditions.parts(each)
-                if not conditions.is_else(part)
-            ]
-            for read in _reads(
-                [each for each in own if question in conditions.waits_for(each)], program
-            ):
+            parts = (part for each in rule.expressions for part in conditions.parts(each))
+            own = (part for part in parts if not conditions.is_else(part))
+            for read in _reads([x for x in own if question in conditions.waits_for(x)], program):
                 if read == question:
                     waiting.append(rule)
                 elif read not in needed_by:
@@ -75,10 +66,7 @@ def _reads(expressions: list[Expression], program: Program) -> list[str]:
         for node in walk(expression):
             if isinstance(node, Read | Query) and node.name not in seen:
                 seen[node.name] = None
-                behind = (
-                    program.lets[node.name].value
-                    if node.name in program.lets
-                    else program.variables[node.name].binding
-                )
+                let = program.lets.get(node.name)
+                behind = let.value if let else program.variables[node.name].binding
                 expressions += [behind] if behind else []
     return [name for name in seen if name in program.variables]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 from rulelang.checker.program import (
     AtLeast,
@@ -15,7 +15,6 @@ from rulelang.checker.program import (
     Read,
     Rule,
     Total,
-    operands,
 )
 from rulelang.errors import Span, counted, listing
 from rulelang.explain.nodes import Node
@@ -63,7 +62,7 @@ class Conditions(Readings):
         row = self._trace[self._evaluation.circuit.side.rows[node]]
         return int(row) if row == row else None
 
-    def is_else(self, node: Expression) -> bool:
+    def is_else(self, node: Expression) -> TypeGuard[Read]:
         return is_else(node, self._evaluation.circuit.program)
 
     def explain(self, condition: Expression) -> list[Node]:
@@ -86,7 +85,7 @@ class Conditions(Readings):
             nodes.append(Node("note", f"… and {len(chosen) - len(nodes)} more tests"))
         return nodes
 
-    def _else(self, node: Expression) -> Node:
+    def _else(self, node: Read) -> Node:
         state = self.state(node)
         words = {"true": "no earlier branch holds", "false": "an earlier branch holds"}
         if state == "false":
@@ -103,21 +102,18 @@ class Conditions(Readings):
             "condition", words.get(state, "an earlier branch may hold"), state, children=children
         )
 
-    def _earlier(self, node: Expression) -> Iterator[tuple[Expression, Expression]]:
+    def _earlier(self, node: Read | None) -> Iterator[tuple[Read, Expression]]:
         """Back along a chain: each `else`, and the test of the branch before it."""
-        while self.is_else(node):
-            assert isinstance(node, Read)
-            value = self._lets[node.name].value
-            is_first = getattr(value, "operator", "") == "not"
-            *before, negation = (value,) if is_first else operands(value)
-            yield node, operands(negation)[0]
-            node = before[0] if before else negation
+        while node:
+            earlier, test = self._lets[node.name].last_branch
+            yield node, test
+            node = earlier
 
-    def _taken(self, node: Expression) -> Expression:
+    def _taken(self, node: Read) -> Expression:
         """The first test that holds, of the branches before an `else` that is not reached."""
-        passed, taken = [], node
+        passed: list[str] = []
+        taken: Expression = node
         for step, test in self._earlier(node):
-            assert isinstance(step, Read)
             if step.name in self._taken_before or self.state(step) != "false":
                 taken = self._taken_before.get(step.name, taken)
                 break
@@ -182,7 +178,7 @@ class Conditions(Readings):
         return [] if terms else [self._length(node.list)]
 
 
-def is_else(node: Expression, program: Program) -> bool:
+def is_else(node: Expression, program: Program) -> TypeGuard[Read]:
     """Whether it is the test, implied by an `else`, that no earlier branch holds."""
     return isinstance(node, Read) and node.name in program.lets and program.lets[node.name].implied
 

@@ -37,24 +37,18 @@ def case_at(
             account_for_default(
                 each, [h for i, h in enumerate(opened.headers) if i not in positions.values()]
             )
-        case = None
         for batch in opened.batches():
             # The marks of earlier batches hold for this row, as they do in a run.
-            marks = {name: opened.marks.get(i) for name, i in positions.items()}
+            readers = {n: cell_reader(inputs[n], opened.marks.get(i)) for n, i in positions.items()}
             if 0 < (index := row - passed) <= batch.rows:
                 own = batch.part(index - 1, index)
-                case = {
-                    name: cell_reader(inputs[name], marks[name])(
-                        cells_of(field_of(name, opened.headers[i], opened.cells(own, i), inputs))[0]
-                    )
-                    for name in inputs
-                    if (i := positions.get(name)) is not None
+                cells = {
+                    name: cells_of(field_of(name, opened.headers[i], opened.cells(own, i), inputs))
+                    for name, i in positions.items()
                 }
-                break
+                return {name: readers[name](cells[name][0]) for name in inputs if name in cells}
             passed += batch.rows
-    if case is None:
-        raise CaseError(f"there is no row {row}: {table} has {counted(passed, 'row')}")
-    return case
+    raise CaseError(f"there is no row {row}: {table} has {counted(passed, 'row')}")
 
 
 def cell_reader(variable: Variable, mark: DecimalMark | None) -> Callable[[object], Value | None]:
@@ -65,8 +59,7 @@ def cell_reader(variable: Variable, mark: DecimalMark | None) -> Callable[[objec
             value = variable.domain.read(cell, mark)
         except ValueError as reason:
             raise CaseError(f"'{variable.name}': {quoted(cell)} {reason}") from None
-        could_hold = getattr(variable.domain, "could_hold", None)
-        if value is None and isinstance(cell, str) and could_hold and could_hold(cell):
+        if value is None and isinstance(cell, str) and variable.domain.could_hold(cell):
             remark_on_doubtful(variable.name, {cell.strip(): None})
         return value  # type: ignore[no-any-return]
 

@@ -29,6 +29,7 @@ class Rules:
         self._evaluation, self._trace = evaluation, evaluation.trace
         self._side = evaluation.circuit.side
         self._variable, self._conditions, self._most = variable, conditions, most
+        self._is_given = variable.is_input and evaluation.case.get(variable.name) is not None
         self._overrides = set(variable.overrides)
         self._evidence = {rule: each for each in variable.distributions for rule in each.rules}
         self.all = sorted(variable.rules + variable.overrides, key=lambda rule: rule.span.start)
@@ -52,11 +53,9 @@ class Rules:
 
     def how(self, with_failures: bool) -> list[Node]:
         variable, status = self._variable, self._evaluation.status(self._variable.name)
-        if variable.is_input and self._evaluation.case.get(variable.name) is not None:
-            return [
-                Node("note", "it was given"),
-                *self.listed(self.of_state("overridden"), "overridden"),
-            ]
+        if self._is_given:
+            overridden = self.listed(self.of_state("overridden"), "overridden")
+            return [Node("note", "it was given"), *overridden]
         if variable.name in self._evaluation.circuit.program.wholes:
             for rule in self.all:  # This has each item's own story follow.
                 self._conditions.seen(rule.conclusion, Node("rule", ""))  # type: ignore[arg-type]
@@ -65,10 +64,8 @@ class Rules:
         overriding = [rule for rule in counting if rule in self._overrides]
         undecided = self.of_state("undecided")
         if variable.kind is Kind.PROBABILISTIC and not overriding:
-            nodes, undecided = (
-                self._weighing(),
-                [rule for rule in undecided if not self._scores(rule)],
-            )
+            nodes = self._weighing()
+            undecided = [rule for rule in undecided if not self._scores(rule)]
         else:
             counting.sort(key=lambda rule: -self._strength(rule))
             nodes = self.listed(counting, "also counted")
@@ -131,10 +128,8 @@ class Rules:
         return node
 
     def _wants(self, rule: Rule) -> list[str]:
-        parts = (
-            each for each in (rule.condition, rule.conclusion) if not isinstance(each, FuzzySet)
-        )
-        return list(dict.fromkeys(n for each in parts for n in self._conditions.waits_for(each)))
+        wants = map(self._conditions.waits_for, rule.expressions)
+        return list(dict.fromkeys(name for names in wants for name in names))
 
     def _strength(self, rule: Rule) -> float:
         return (
@@ -142,7 +137,7 @@ class Rules:
         )
 
     def _overridden(self, rule: Rule) -> str:
-        if self._variable.is_input and self._evaluation.case.get(self._variable.name) is not None:
+        if self._is_given:
             return "overridden by the given value"
         above = (each for each in self.all if each.option("priority") > rule.option("priority"))
         winner = next((each for each in above if self.state(each) == "true"), None)
@@ -153,11 +148,8 @@ class Rules:
 
     def _verdict(self, counting: list[Rule], overridden: bool) -> str:
         """How the rules that count come to the result, where that is not plain."""
-        variable, domain = self._variable, self._variable.domain
-        value, status = (
-            self._evaluation.value(variable.name),
-            self._evaluation.status(variable.name),
-        )
+        variable, domain, evaluation = self._variable, self._variable.domain, self._evaluation
+        value, status = evaluation.value(variable.name), evaluation.status(variable.name)
         is_fuzzy = variable.kind is Kind.FUZZY and not overridden
         if status is Status.CONFLICT:
             return "the strongest values tie" if is_fuzzy else _DISAGREEING
@@ -209,24 +201,15 @@ class Rules:
         is_averaged = self._evaluation.circuit.network == "evidence" and not is_fitted
         for words, scores in ((more, rest), (_AVERAGED if is_averaged else _ALLOWED, adjustment)):
             if scores:
-                nodes.append(
-                    Node(
-                        "note",
-                        words,
-                        note=self._score_text(scores),
-                        figures={"evidence": _by_text(scores)},
-                    )
-                )
+                note, figures = self._score_text(scores), {"evidence": _by_text(scores)}
+                nodes.append(Node("note", words, note=note, figures=figures))
         for scores in (*(scores for _, scores in weighing), adjustment):
             _add(totals, scores)
         if beliefs:
             nodes.append(self._distribution("belief", beliefs, totals))
         if beliefs and self._evaluation.value(variable.name) is None:
-            nodes.append(
-                Node(
-                    "note", f"no value is as probable as {show(variable.options.get('confidence'))}"
-                )
-            )
+            needed = show(variable.options.get("confidence"))
+            nodes.append(Node("note", f"no value is as probable as {needed}"))
         if self._evaluation.status(variable.name) is Status.CONFLICT:
             nodes.append(Node("note", "these certainties rule out every value"))
         return nodes

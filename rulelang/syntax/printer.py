@@ -232,11 +232,6 @@ def _filled(lead: str, items: Sequence[str], indent: str) -> str:
     return "\n".join(lines)
 
 
-def _operands(node: tree.Infix) -> list[str]:
-    # An `and` inside an `or` keeps its brackets, for the reader's sake.
-    return [print_expression(each, max(_precedence(node) + 1, _NOT)) for each in node.operands]
-
-
 def _conclusion(node: tree.Assignment, operator: str) -> str:
     name = _as_written(node.name)
     if isinstance(node.value, tree.Literal) and isinstance(node.value.value, bool):
@@ -340,5 +335,7 @@ def _unbracketed(node: tree.Expression) -> str:
         case tree.Infix((operator,), (subject, value)) if operator in tree.EQUALITIES:
             return f"{print_expression(subject, _SUM)} {operator} {_value(value)}"
         case _:
-            first, *later = _operands(node)
+            # An `and` inside an `or` keeps its brackets, for the reader's sake.
+            tighter = max(_precedence(node) + 1, _NOT)
+            first, *later = (print_expression(each, tighter) for each in node.operands)
             return first + "".join(f" {a} {b}" for a, b in zip(node.operators, later, strict=True))
