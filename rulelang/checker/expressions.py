@@ -71,6 +71,9 @@ class Resolver:
             case tree.Infix(operators, operands) if operators[0] in tree.ORDERINGS:
                 pairs = zip(operators, pairwise(self._alike(operands)), strict=True)
                 links = [program.Comparison(op, (a, b), a.span.to(b.span)) for op, (a, b) in pairs]
+                if any(a.span.start > b.span.start for a, b in pairwise(operands)):
+                    # No stretch of `x in 18..65` is just one of its two tests.
+                    links = [replace(each, span=node.span) for each in links]
                 return _joined("and", links, node.span)
             case tree.Name():
                 return self._read(node, BOOL)

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 from rulelang.errors import Source, Span
 from rulelang.syntax import tree
 from rulelang.syntax.printer import print_expression, print_name
-from rulelang.syntax.words import QUOTED, WORD, quote
+from rulelang.syntax.words import DOTTED, QUOTED, quote
 from rulelang.values import Bool, Domain, show
 
 _COMPARISON = r"(<=|>=|!=|<|>|=)\s*(.+)"
@@ -40,7 +40,7 @@ def words_of_test(subject: str, item: str, value: Callable[[str], str]) -> str:
 
 
 def bracketed(text: str) -> str:
-    return text if re.fullmatch(rf"{WORD}|{QUOTED}", text) else f"({text})"
+    return text if re.fullmatch(rf"{DOTTED}|{QUOTED}", text) else f"({text})"
 
 
 class Words(str):

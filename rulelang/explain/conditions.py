@@ -148,6 +148,10 @@ class Conditions(Readings):
             only = self.state(inner) if self.state(inner) in (decisive, "undecided") else None
             explained.children = self._settling(inner.operands, only)
         else:
+            if isinstance(inner, Logic) and inner.operator == "and":
+                # Of `x in 18..65`, the end that is not met says by how much.
+                ends = inner.operands
+                inner = next((end for end in ends if self.state(end) != "true"), ends[0])
             notes = [*self.seen(inner, explained), *notes, *self._margin(inner, explained)]
             notes += self._bounds(inner) if state != "undecided" else []
             notes += ["by chain=strength"] * self._is_chained(inner)

@@ -110,7 +110,7 @@ class Rules:
         state, conditions = self.state(rule), self._conditions
         label, span = conditions.origin(rule)
         node = Node("rule", rule_text(rule, conditions), state, span=span, figures={"label": label})
-        notes = []
+        notes, seen = [], []
         if state == "overridden":
             notes.append(self._overridden(rule))
         elif state == "undecided" and (waits := self._wants(rule)):
@@ -123,8 +123,9 @@ class Rules:
             node.figures["evidence"] = _by_text(scores)
             notes.append(self._score_text(scores))
         if state != "false" and not isinstance(rule.conclusion, Constant | FuzzySet | Lookup):
-            notes += conditions.seen(rule.conclusion, node)
-        node.note, node.children = ", ".join(notes), conditions.explain(rule.condition)
+            seen = conditions.seen(rule.conclusion, node)
+        node.note = "; ".join(filter(None, map(", ".join, (notes, seen))))
+        node.children = conditions.explain(rule.condition)
         return node
 
     def _wants(self, rule: Rule) -> list[str]:

@@ -251,3 +251,13 @@ def test_a_total_shows_what_its_where_saw(total):
         f"input l: list  input l.p: number  input l.q: number  output t = {total}"
     )
     assert "l[1].p = 19.99" in rules.run({"l": [{"p": 19.99, "q": 1}]}).explain("t")
+
+
+def test_a_range_is_one_test_that_names_the_end_that_is_missed():
+    rules = rulelang.loads("if age in 18..65 then y")
+    stories = [rules.run({"age": age}).explain("y") for age in (16, 30, 70)]
+    assert [each.rpartition("─ ")[2] for each in stories] == [
+        "✗ age in 18..65 — age = 16, 2 too low",
+        "✓ age in 18..65 — age = 30",
+        "✗ age in 18..65 — age = 70, 5 too high",
+    ]
