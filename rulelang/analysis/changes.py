@@ -96,8 +96,28 @@ def declared_changes(old: RuleBase, new: RuleBase) -> Iterator[Change]:
             yield Change("input", name, _declared(before), _declared(after), witness)
     for name in dict.fromkeys([*old.outputs, *new.outputs]):
         before, after = old.outputs.get(name), new.outputs.get(name)
-        if not before or not after or encoding(before.domain) != encoding(after.domain):
+        if (
+            not before
+            or not after
+            or not is_comparable(name, old, new)
+            or _is_reordered(before, after)
+        ):
             yield Change("output", name, _declared(before), _declared(after))
+
+
+def is_comparable(name: str, *versions: RuleBase) -> bool:
+    """Whether a variable has one type in the versions, and is of each item in all or in none."""
+    programs = [each.program for each in versions]
+    forms = {
+        (encoding(p.variables[name].domain), name in p.lists or name in p.wholes) for p in programs
+    }
+    return len(forms) == 1
+
+
+def _is_reordered(before: Variable, after: Variable) -> bool:
+    """With `collect=all`, the order of the declared values is that of the result."""
+    old, new = before.domain.values, after.domain.values
+    return after.is_collected and [x for x in old if x in new] != [x for x in new if x in old]
 
 
 def _declared(variable: Variable | None) -> Outcome:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import date
 
-from rulelang.analysis.changes import Change, Outcome, declared_changes, outcome_of
+from rulelang.analysis.changes import Change, Outcome, declared_changes, is_comparable, outcome_of
 from rulelang.analysis.composites import composites_differ
 from rulelang.analysis.joint_graph import JointGraph, Version
 from rulelang.analysis.long_tables import is_sampled
@@ -101,9 +101,7 @@ def shared_results(old: RuleBase, new: RuleBase) -> list[str]:
     return [
         name
         for name in dict.fromkeys([*new.reported, *old.reported])
-        if name in before
-        and name in after
-        and encoding(before[name].domain) == encoding(after[name].domain)
+        if name in before and name in after and is_comparable(name, old, new)
     ]
 
 

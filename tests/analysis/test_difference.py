@@ -226,3 +226,10 @@ def test_a_letter_that_a_change_does_not_reach_is_not_in_doubt_and_items_are_as_
     changes = rulelang.diff(old, new, complete=True, seconds=3)
     assert {each.variable for each in changes} == {"review"}
     assert all(line["billed"] < 10_000 for line in changes[0].witness["lines"])
+
+
+def test_a_list_in_another_order_and_a_result_that_becomes_a_list_are_changes():
+    text = "output r: {a, b} collect=all  if x > 1 then r := a.  if x > 2 then r := b"
+    assert list(map(str, diff(text, "a, b", "b, a"))) == ["output r: {a, b} → {b, a}"]
+    changes = diff("input l.p: 0..10  output l.y = l.p", "input", "input l: list  input")
+    assert ("output", "l.y") in [(each.kind, each.variable) for each in changes]
