@@ -8,6 +8,7 @@ every real text in, so a proof holds. For a witness, a text is then built from t
 'e1.xx'
 """
 
+import math
 from collections.abc import Iterator, Mapping
 from itertools import permutations, product
 
@@ -18,7 +19,7 @@ from rulelang.values.text import folded_piece, least_match, measure
 
 _Piece = tuple[str, str]
 _HOLDS = {"starts_with": str.startswith, "ends_with": str.endswith, "contains": str.__contains__}
-_LENGTH, _LONGEST = ("length", ""), 10_000
+_LENGTH, _LONGEST = ("length", ""), 1_000_000
 
 
 class Texts:
@@ -29,7 +30,7 @@ class Texts:
         pieces = dict.fromkeys(piece for each in asked for piece in _pieces(each))
         self._leaves = {piece: graph.leaf(piece) for piece in pieces}
         self.axes = {
-            leaf: Axis(name, None, 1.0, _LONGEST, 0)
+            leaf: Axis(name, None, 1.0, math.inf, 0)
             if piece == _LENGTH
             else Axis(name, {0.0: False, 1.0: True})
             for piece, leaf in self._leaves.items()
@@ -72,7 +73,7 @@ class Texts:
         tried = [least_match(text) for function, text in had if function == "matches"]
         for filler, gap in product("x0-", (0, 1)):
             middle = (filler * gap).join(["", *inner, ""])
-            short = int(wanted.get(_LENGTH, 1)) - len(start + middle + end)
+            short = int(min(wanted.get(_LENGTH, 1), _LONGEST)) - len(start + middle + end)
             tried.append(start + middle + filler * short + end)
         tried += [start + each[len(start) :] for each in tried]
         return max(

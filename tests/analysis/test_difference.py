@@ -233,3 +233,8 @@ def test_a_list_in_another_order_and_a_result_that_becomes_a_list_are_changes():
     assert list(map(str, diff(text, "a, b", "b, a"))) == ["output r: {a, b} → {b, a}"]
     changes = diff("input l.p: 0..10  output l.y = l.p", "input", "input l: list  input")
     assert ("output", "l.y") in [(each.kind, each.variable) for each in changes]
+
+
+def test_a_limit_on_a_long_text_is_reasoned_about():
+    (change,) = diff("input note: text  output fits = length(note) <= 10000", "10000", "12000")
+    assert 10_000 < len(change.witness["note"]) <= 12_000
