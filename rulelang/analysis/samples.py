@@ -164,6 +164,10 @@ class Samples:
         random = self._random
         if axis.choices is not None:
             return random.choice(list(axis.choices) or [np.nan], _ROWS)
+        if axis.is_date:
+            # Rules count the days between dates, which are days or years but seldom centuries.
+            days = random.normal(size=_ROWS) * random.choice([0, 3, 30, 90, 700, 10_000], _ROWS)
+            return _on_axis(random.choice([usual, usual, *thresholds], _ROWS) + days, axis)
         marks = [x for x in (axis.low, *thresholds, usual, axis.high) if abs(x) < 1e100] or [0.0]
         low, high = min(marks), max(marks)
         if not -1e100 < axis.low <= axis.high < 1e100:
