@@ -82,7 +82,7 @@ def diff(
             if is_lacking and each.witness is not None:
                 each = replace(each, note=_LACKING)
             found += [each] * (str(each) not in shown)
-    return changes + found
+    return changes + [each for i, each in enumerate(found) if each not in found[:i]]
 
 
 def _as_declared(changes: Iterator[Change], *versions: RuleBase) -> Iterator[Change]:

@@ -196,7 +196,9 @@ class WitnessFinder:
             if is_usable and is_large and self._local.refutes(goal, self._deadline):
                 return Answer(Verdict.PROVED)
             if is_usable:
-                deadline = min(self._deadline, time.monotonic() + seconds)
+                # Time is left for the samples of later questions, which settle most of them.
+                now = time.monotonic()
+                deadline = now + min(seconds, (self._deadline - now) / 2)
                 answer = self._prover(complete).find(goal, deadline, at_ties)
         if any(abs(x) > 1e100 for x in answer.point.values()):
             # The solver likes the ends of a range, where an overflow would pass for the finding.
