@@ -195,7 +195,7 @@ class _Comparison:
         yield _untold(name, f"more than these {_MOST_KINDS} kinds of change were not looked for")
 
     def _alike(self, name: str, value: Unit, trace: Trace) -> Unit:
-        """Has this case's value; those that an open category does not list count as one."""
+        """The bit for having this case's value. An open category's unlisted values count as one."""
         domains = [version.variables[name].domain for version in self._joint.versions]
         if encoding(domains[0]) == "text":
             texts = (text for each in domains for text in getattr(each, "by_text", ()))

@@ -188,7 +188,7 @@ class JointGraph:
 
 
 class Version:
-    """One rule base in a joint. `version[unit]` is the joint's copy of a unit of its circuit."""
+    """One rule base in a joint graph. `version[unit]` is the copy of a unit of its circuit."""
 
     def __init__(self, joint: JointGraph, program: Program, doubt_gaps: bool = False) -> None:
         self.joint, program = joint, _with_codes(program, joint.texts)
@@ -298,7 +298,10 @@ class Version:
 
 
 def _with_codes(program: Program, texts: tuple[str, ...]) -> Program:
-    """The compiler numbers values by their variables' names, so one that sorts first fixes all."""
+    """Give the texts the same codes in every version.
+
+    The compiler numbers them variable by variable, so a first variable that lists all settles it.
+    """
     first = Variable(_CODES, "var", Category(texts), NOWHERE)
     return replace(
         program,

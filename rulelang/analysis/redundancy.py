@@ -71,7 +71,7 @@ def rivals_of(version: Version, variable: Variable) -> dict[Rule, Rivals]:
 
 
 def _has_else(rule: Rule) -> bool:
-    """Such a branch also keeps the next one out, which no other rule can do for it."""
+    """Whether an `else` follows. The rule then also stops that branch, and is never redundant."""
     return rule.chain is not None and bool(
         rule.span.source.text[rule.span.end : rule.chain.end].strip(". \n")
     )
@@ -91,7 +91,7 @@ def deciding(version: Version, variable: Variable, trace: Trace) -> list[Rule]:
 
 
 def _absorbs(version: Version, variable: Variable, rule: Rule) -> bool:
-    """Whether to say a thing twice is to say it once. In a cycle, a rule may rest on itself."""
+    """Whether another rule with the same conclusion adds nothing, as it would in a sum."""
     if rule in variable.overrides:
         return True
     if variable.kind is Kind.FUZZY:

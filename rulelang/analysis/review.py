@@ -120,7 +120,7 @@ class _Review:
                 if not self._reported[code, variable.name]:
                     self._untold[code][f"'{variable.name}'"] = variable.span
         for rule in self._own(program):
-            _raise(self._holding, rule.span, Verdict.UNTOLD)
+            _combine(self._holding, rule.span, Verdict.UNTOLD)
             if self._needed.get(rule) is Verdict.PROVED:
                 self._needed[rule] = Verdict.UNTOLD
 
@@ -146,7 +146,7 @@ class _Review:
             yield from self._conflicts(variable, goal)
         verdicts = self._finder.verdicts(map(self._holds, own), self._monotone)
         for rule in own:
-            _raise(self._holding, rule.span, verdicts[self._holds(rule)])
+            _combine(self._holding, rule.span, verdicts[self._holds(rule)])
         live = [rule for rule in own if verdicts[self._holds(rule)] is Verdict.FOUND]
         needed = self._finder.verdicts((rivals[r].needed for r in live if r in rivals), False)
         # Of two rules that each cover the other, only the later one is spare.
@@ -155,7 +155,7 @@ class _Review:
             verdict = needed[rivals[rule].needed] if rule in rivals else Verdict.FOUND
             if verdict is Verdict.PROVED:
                 verdict = self._confirm_spare(rule, rivals[rule], spare)
-            _raise(self._needed, rule, verdict)
+            _combine(self._needed, rule, verdict)
 
     def _goal(self, variable: Variable, status: Status) -> Unit:
         return self._version.has_status(variable.name, status) & ~self._version.fault
@@ -164,7 +164,7 @@ class _Review:
         return self._version[self._version.circuit.side.applies[rule]] & ~self._joint.elsewhere
 
     def _own(self, program: Program) -> list[Rule]:
-        """A used file may offer more than is needed, and one mistake gives one message."""
+        """The rules that may be called dead or redundant: the file's own, with no warning yet."""
 
         def is_own(rule: Rule) -> bool:
             span, warned = rule.span, self._warned
@@ -231,7 +231,7 @@ class _Review:
         return self._rules.program.variables[place[0]] if place else variable
 
     def _held_up_by(self, step: Variable, doubting: Version) -> dict[str, Unit]:
-        """For each result that reads a step: whether it would wait for it in a complete case."""
+        """For each result that reads a `var`: whether its gap affects that result."""
         joint, program, bits = self._joint, doubting.circuit.program, {}
         for name in self._rules.reported:
             if step.name in (grounds := upstream(program, [name])):
@@ -367,7 +367,7 @@ def _is_examined(program: Program, name: str) -> bool:
     return name not in program.wholes and not is_later_item(program, name)
 
 
-def _raise(verdicts: dict[Subject, Verdict], subject: Subject, verdict: Verdict) -> None:
+def _combine(verdicts: dict[Subject, Verdict], subject: Subject, verdict: Verdict) -> None:
     """A case in any slice outweighs a doubt, and a doubt in any outweighs the others' proofs."""
     order = [Verdict.PROVED, Verdict.UNTOLD, Verdict.FOUND]
     verdicts[subject] = max(verdicts.get(subject, verdict), verdict, key=order.index)

@@ -43,7 +43,7 @@ class Report:
         return Diagnostic(severity, code, message, hint, span)
 
     def excuses(self, word: str) -> bool:
-        """Whether a statement that could not be read may be why this word seems wrong."""
+        """Whether an error about this word may only follow from a statement that was not read."""
         return self.file_missing or word in self.unread_words
 
     def drop_allowed(self, file: tree.File) -> None:
