@@ -9,7 +9,7 @@ bias alone is fitted to three cases of class 1 and one of class 0, so it comes t
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -46,10 +46,15 @@ class Problem:
     """The factor on the ridge penalty for the rule's weight."""
     sign: Callable[[Term], int] = lambda _: 0
     """The sign that the rule's weight must have, or 0 for either."""
+    side: int = 0
+    """The sign that all the rules' weights must have, or 0 if they may differ."""
 
     @property
     def values(self) -> range:
         return range(len(self.offsets) == 2, len(self.offsets))
+
+    def one_sided(self, side: int) -> "Problem":
+        return replace(self, side=side, sign=lambda term: side * bool(term.tests))
 
     def columns(self, terms: Sequence[Term]) -> Column:
         columns = np.empty((len(terms), len(self.labels)), "f4")

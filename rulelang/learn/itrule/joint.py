@@ -16,6 +16,7 @@ from rulelang.learn.itrule.search import Search
 from rulelang.learn.itrule.selection import (
     Budget,
     choose_rules,
+    or_one_sided,
     problem_of,
     shrunk,
     with_allowed_signs,
@@ -117,6 +118,8 @@ def _learn(
         # Rules that follow the trends are easier to defend, so they win unless clearly worse.
         if rival.length(1) < (1 + _PRICE_OF_TRENDS) * fit.length(1):
             features, fit = stricter, rival
+        search = Search(features, posed(features)[1], effort.beam)
+        fit = or_one_sided(fit, search, budget, limits.conditions)
     if len(searched) < len(rows):
         features = Features(binned, rows, features.signs)
         fit = with_allowed_signs(start(posed(features)[0], fit.terms, fit.ridge, fit.weights))

@@ -52,7 +52,8 @@ class Search:
             shorter + self._extensions(fit, parents, 2, leniency)[: 2 * (self._beam + len(values))]
         )
         present = set(fit.terms)
-        return [term for term in dict.fromkeys(map(self._plainer, found)) if term not in present]
+        found = found if fit.problem.side else list(map(self.plainer, found))
+        return [term for term in dict.fromkeys(found) if term not in present]
 
     def whole_ramps(self, fit: Fit) -> list[Term]:
         """For each number, the rising ramp over its whole range, unless it is already chosen."""
@@ -63,9 +64,9 @@ class Search:
                 terms += [Term((longest,), value) for value in fit.problem.values]
         return [term for term in terms if term not in fit.terms]
 
-    def _plainer(self, term: Term) -> Term:
+    def plainer(self, term: Term) -> Term:
         """A lone test and its opposite make the same rule, so only the plainer is used."""
-        if len(term.tests) > 1:
+        if len(term.tests) != 1:
             return term
         return Term((self._features.plainer[term.tests[0]],), term.value)
 
@@ -107,6 +108,7 @@ class Search:
         gains: Column = slopes**2 / (2 * (novel + ridges)) - 0.01 * shared / whole
         signs = np.array([[features.sign(parent.tests)] for parent in parents])
         is_against = (signs * features.signs < 0) | (slopes * (signs + features.signs) < 0)
+        is_against |= slopes * fit.problem.side < 0
         gains[(shared >= within * (1 - 1e-5)) | is_against] = -np.inf
         for row, (tests, _) in zip(gains, parents, strict=True):
             # Two tests of one input would count as independent while it is missing.

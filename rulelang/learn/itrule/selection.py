@@ -33,6 +33,7 @@ _LEAST_RIDGE, _MOST_RIDGE = 0.02, 8.0
 _SHRINKING, _MOST_SHRINKING = 1.5, 4.0
 # When each test must save this many nats anyway, the rows are many and leniency matters little.
 _AMPLE_FLOOR = 5
+_LITTLE_NOISE, _CLEARLY_LESS = 0.25, 0.75
 _MOST_ROUNDS = 60
 _LEAST_GAIN = 0.05
 # A large model stops when a round gains less than this share of its length for each class.
@@ -116,6 +117,28 @@ def choose_rules(
     leniency = min(max(2 * fit.noise, _LEAST_LENIENCY, strictness), 1.0) if _has_ramps(fit) else 1.0
     propose = partial(search.candidates, longest=longest, leniency=leniency)
     return improve(fit, propose, budget, leniency, adapting=True)
+
+
+def or_one_sided(fit: Fit, search: Search, budget: Budget, longest: int) -> Fit:
+    """The fit, or else rules that all speak for one of two classes, if those are clearly better.
+
+    Where a class is just "any of these patterns", many short rules that offset each other can
+    imitate it, and the search then stays with them. They hide the patterns, and they are badly
+    wrong once some are undecided. Rules of one side cannot offset each other.
+    """
+    if fit.noise > _LITTLE_NOISE or _has_ramps(fit):
+        return fit
+    for side in (1, -1):
+        rival = start(fit.problem.one_sided(side), [Term((), 1)], 1.0)
+        for leniency in (_LENIENCY, 1.0):
+            propose = partial(search.candidates, longest=longest, leniency=leniency)
+            rival = improve(prune(rival, budget, leniency), propose, budget, leniency, True)
+        # A rule that could speak for either side takes one more bit to describe.
+        is_shorter = rival.length(1) < fit.length(1) + math.log(2) * len(fit.rules)
+        if is_shorter and rival.loss < _CLEARLY_LESS * fit.loss:
+            terms = list(dict.fromkeys(map(search.plainer, rival.terms)))
+            return with_allowed_signs(start(fit.problem, terms, rival.ridge))
+    return fit
 
 
 def _has_ramps(fit: Fit) -> bool:

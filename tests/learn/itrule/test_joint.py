@@ -43,6 +43,15 @@ def test_rules_that_only_pay_together_are_found():
     assert scoring.score(learn.itrule(table, "y"), table)["outputs"]["y"]["accuracy"] == 1
 
 
+@needs_shared
+def test_the_lines_of_tic_tac_toe_are_found():
+    """Counts of the marks imitate the lines well enough to trap a search that starts from them."""
+    path = SHARED / "data" / "tables" / "tic-tac-toe.csv"
+    scores = scoring.score(learn.itrule(path, "x_wins"), path)
+    assert (scores["rules"], scores["conditions"]) == (8, 24)
+    assert scores["outputs"]["x_wins"]["accuracy"] == 1
+
+
 def test_a_steady_trend_is_one_graded_rule():
     random = np.random.default_rng(0)
     x = random.uniform(0, 100, 3000)
