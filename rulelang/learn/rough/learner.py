@@ -111,7 +111,7 @@ def _pruned_rules(table: DecisionTable, random: np.random.Generator, remark: Rem
     heading = [
         f"Rules for {table.target.name}, from {counted(table.rows, 'row')}.",
         summary,
-        "The first branch that holds decides. p= is how often it was right, in support= rows.",
+        "The first branch that holds decides. It was right in support= rows, and p= is its chance.",
     ]
     return rule_base(heading, *statements.list_paragraphs(table, rules))
 

@@ -1,8 +1,8 @@
 """Short rules for a noisy table, by reduced-error pruning.
 
 Exact rules reproduce every row, so they learn a table's noise too. Here each rule is grown on two
-thirds of the rows that are still uncovered, and then cut back to the tests that gain most on the
-other third. The rules form a decision list: the first that holds decides.
+thirds of the rows that are still uncovered, and then cut back to the tests that are most surely
+right on the other third. The rules form a decision list: the first that holds decides.
 
 The list replaces the exact rules if it is significantly more accurate on held-out rows, or if they
 are many, often wrong and not much better. Significance is by McNemar's test, on the rows where just
@@ -28,12 +28,14 @@ _FEWEST_ROWS = 100
 _MOST_TRIAL_ROWS = 6000
 _ENOUGH_HELD_OUT = 1000
 _SIGNIFICANT_Z = 2.0
-_FAILURES = 3
+_FAILURES = 10
 # A table is clean if either kind of rules makes only this share of the commonest class's errors.
 _CLEAN_SHARE = 0.1
 # If many exact rules make more than this share, they stay only if they are much better. The trial
 # favours them, because their cuts and their reduct were chosen on all the rows.
-_NOISY_SHARE, _MANY_RULES, _MANY_ROWS, _MUCH_BETTER = 0.45, 50, 500, 0.75
+_NOISY_SHARE, _MANY_RULES, _MANY_ROWS, _MUCH_BETTER = 0.45, 50, 500, 0.7
+# The same goes for more exact rules than anyone would read, however few their errors.
+_TOO_MANY_RULES = 200
 
 
 def is_significant(wins: int, losses: int) -> bool:
@@ -64,8 +66,8 @@ def is_noisy(
             break
     by_exact, by_pruned, _ = outcomes
     wins, losses = int(np.sum(by_pruned & ~by_exact)), int(np.sum(by_exact & ~by_pruned))
-    is_large = len(exact) > _MANY_RULES and table.rows >= _MANY_ROWS
-    if is_large and exact_errors > _NOISY_SHARE * plain_errors:
+    most = _MANY_RULES if exact_errors > _NOISY_SHARE * plain_errors else _TOO_MANY_RULES
+    if len(exact) > most and table.rows >= _MANY_ROWS:
         return bool(exact_errors > _MUCH_BETTER * pruned_errors)
     return is_significant(wins, losses)
 
@@ -118,6 +120,7 @@ def _pruned_rule(
         return [], good
     prefixes = np.bitwise_and.accumulate(coverer.rows[tests])
     right, wrong = (count(prefixes & held_out & side).astype(np.intp) for side in (good, ~good))
-    best = int(np.argmax(right - wrong))
-    gains = right[best] - wrong[best] > np.sqrt(right[best] + wrong[best])
-    return tests[: best + 1] if gains else [], prefixes[best]
+    # The lead is measured in standard errors, or a broad rule that is barely right would win.
+    leads = (right - wrong) / np.sqrt(np.maximum(right + wrong, 1))
+    best = int(leads.argmax())
+    return tests[: best + 1] if leads[best] > 1 else [], prefixes[best]

@@ -12,6 +12,7 @@ import numpy as np
 
 from rulelang.base.arrays import Column
 from rulelang.learn.bins import Bins, Test
+from rulelang.learn.itrule.features import rounded_rate
 from rulelang.learn.rough.cover import Condition
 from rulelang.learn.rough.cuts import whole_values
 from rulelang.learn.rough.induction import DecisionRule
@@ -89,7 +90,8 @@ def list_paragraphs(
     target, wording = table.target, _Wording(table, rules)
     branches = []
     for conditions, counts in rules:
-        code, p = next(_figures(counts))
+        # By Laplace's rule of succession, since a few rows that all agree prove no certainty.
+        code, p = counts.argmax(), rounded_rate(float((counts.max() + 1) / (counts.sum() + 2)))
         conclusion = wording.writer.conclusion(target.name, (target.values or ())[code])
         options = wording.writer.options(p=p, support=counts[code])
         condition = wording.condition(conditions) if conditions else None

@@ -140,6 +140,15 @@ def test_real_tables_with_empty_cells_are_reproduced(name, target):
     assert score(learn.rough(path, target), path)["outputs"][target]["accuracy"] == 1
 
 
+@needs_shared
+def test_a_credit_table_with_blanks_gets_rules_that_fit_on_a_page():
+    path = SHARED / "data" / "risk" / "hmeq.csv"
+    rules = learn.rough(path, "bad")
+    scores = score(rules, path)
+    assert scores["conditions"] < 60 and scores["outputs"]["bad"]["accuracy"] > 0.88
+    assert "p=0.9999" not in rulelang.dumps(rules)
+
+
 def test_a_noisy_table_gets_a_short_list_that_holds_on_new_rows():
     def table(seed):
         random = np.random.default_rng(seed)
