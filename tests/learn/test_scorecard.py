@@ -1,5 +1,6 @@
 import csv
 import io
+from itertools import product
 
 import numpy as np
 import pytest
@@ -51,6 +52,20 @@ def test_why_gives_the_costliest_items_first(tmp_path):
     results = csv.DictReader(io.StringIO(command("run", card, data, "--why").stdout))
     worst = max(results, key=lambda row: float(row["points"]))
     assert worst["points.why"] == "age 65 or more, urea not given, smokes true"
+
+
+def test_an_item_never_lowers_the_risk_whatever_is_missing():
+    """Items of many points leave rare totals in the middle of the table."""
+    random = np.random.default_rng(0)
+    ticks = random.random((5, 20_000)) < np.array([[0.1], [0.1], [0.1], [0.2], [0.2]])
+    ill = random.logistic(size=20_000) < np.array([1, 1, 1, 4, 5]) @ ticks * 0.7 - 3
+    rules = learn.scorecard(dict(zip("abcde", ticks, strict=True)) | {"ill": ill}, "ill")
+    cases = dict(
+        zip("abcde", zip(*product([False, True, None], repeat=5), strict=True), strict=True)
+    )
+    beliefs = rules.compile().probabilities(cases, "ill")[True].reshape([3] * 5)
+    assert all((beliefs.take(1, axis) >= beliefs.take(0, axis)).all() for axis in range(5))
+    assert not rulelang.review(rules)
 
 
 def test_a_table_that_says_nothing_gives_the_prior():

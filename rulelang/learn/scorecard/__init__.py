@@ -58,7 +58,7 @@ def scorecard(
     card = learn_card(data, code, k, progress)
     if not card.items:
         remark("no item says more than chance would, so the result is only the prior")
-    likeliest = np.where([band.p > 0.5 for band in card.bands], code, 1 - code)
+    likeliest = np.where([p > 0.5 for p in card.risks.values()], code, 1 - code)
     remark_on_unpredicted(classes, [show(values[each]) for each in likeliest], remark)
     heading = [f"A scorecard for {classes.name}, from {counted(data.rows, 'row')}.", *data.notes]
     return rule_base(heading, *paragraphs(card, data, values[code]))

@@ -1,4 +1,4 @@
-"""Chooses a scorecard's items, their whole points, and the bands of the total.
+"""Chooses a scorecard's items, their whole points, and the probability at each total.
 
 The items are those of a logistic regression with at most k tests, all with positive weights, found
 by stepwise selection and then by swapping one item at a time. The weights are scaled and rounded,
@@ -28,25 +28,19 @@ from rulelang.learn.itrule.selection import Budget, improve, problem_of, with_al
 from rulelang.learn.progress import Progress
 
 MOST_POINTS = 5
-_MOST_BANDS = 15
-_LEAST_BAND_SHARE = 0.005
+_MOST_ROWS = 15
+_LEAST_END_SHARE = 0.002
 _LENIENCY = 0.5
 _MOST_SWEEPS = 4
 _NATS_FOR_A_POINT = 0.05
 _RIDGE, _CURVE_RIDGE = 0.5, 0.01
 
 
-class Band(NamedTuple):
-    """The totals from `least` up to the next band's, and the probability of the positive class."""
-
-    least: int
-    p: float
-
-
 class Card(NamedTuple):
     items: dict[Test, int]
     """The points of each test, the most first."""
-    bands: list[Band]
+    risks: dict[int, float]
+    """The probability of the positive class from each total up to the next; the first from 0."""
 
 
 class _Items(Binned):
@@ -75,12 +69,12 @@ def learn_card(data: Examples, positive: int, most: int, progress: Progress) -> 
     binned = [_Items(each, sample, labels).restricted(towards) for each in data.attributes]
     share = float(np.average(labels, weights=weights))
     if not (binned := [each for each in binned if each.features]):
-        return Card({}, [Band(0, share)])
+        return Card({}, {0: share})
     features = Features(binned, np.arange(len(labels)))
     problem, prices = problem_of(features, labels, weights, [1 - share, share], 0.0)
     fit = _best_items(problem, Search(features, prices), most, progress)
     if not fit.rules:
-        return Card({}, [Band(0, share)])
+        return Card({}, {0: share})
     # Rows with the same ticks and the same class count as one, which makes the rest fast.
     is_item = np.array([bool(term.tests) for term in fit.terms])
     patterns, rows = np.unique(
@@ -92,8 +86,13 @@ def learn_card(data: Examples, positive: int, most: int, progress: Progress) -> 
         features[rule.tests[0]].test: int(n) for rule, n in zip(fit.rules, points, strict=True) if n
     }
     totals = (points @ ticks).astype(np.intp)
-    bands = _bands(totals, _curve(totals, labels, weights).beliefs[1], weights)
-    return Card(dict(sorted(items.items(), key=lambda item: (-item[1], item[0].name))), bands)
+    # Each input adds one of a few sums, and a new case may combine them in any way.
+    owners, possible = features.owners[[rule.tests[0] for rule in fit.rules]], np.zeros(1, np.intp)
+    for owner in set(owners.tolist()):
+        sums = np.unique(points * (owners == owner) @ ticks).astype(np.intp)
+        possible = np.unique(possible[:, None] + sums)
+    risks = _risks(possible, totals, labels, weights, max(_MOST_ROWS, 2 * len(items) + 1))
+    return Card(dict(sorted(items.items(), key=lambda item: (-item[1], item[0].name))), risks)
 
 
 def _best_items(problem: Problem, search: Search, most: int, progress: Progress) -> Fit:
@@ -159,23 +158,24 @@ def whole_points(weights: Column, ticks: Column, labels: Column, cases: Column) 
         best = better
 
 
-def _bands(totals: Column, beliefs: Column, weights: Column) -> list[Band]:
-    """A band for each total that occurs, with the rarest joined to their neighbours."""
-    least, rows = np.unique(totals, return_inverse=True)
-    sizes, sums = np.bincount(rows, weights), np.bincount(rows, weights * beliefs)
-    while len(sizes) > 2:
-        if len(sizes) <= _MOST_BANDS and sizes.min() >= _LEAST_BAND_SHARE * sizes.sum():
+def _risks(
+    possible: Column, totals: Column, labels: Column, weights: Column, most: int
+) -> dict[int, float]:
+    """At most `most` of the `possible` totals, with their probabilities. Rare ends are pooled.
+
+    No totals are pooled in the middle. The known items of a case could settle such a row while one
+    more point left the total open, and the belief would then fall back to the prior.
+    """
+    counts = np.bincount(2 * possible.searchsorted(totals) + labels, weights, 2 * len(possible))
+    beliefs = _curve(possible.repeat(2), np.tile([0, 1], len(possible)), counts).beliefs[1, ::2]
+    sizes, low, high = counts[::2] + counts[1::2], 0, len(possible) - 1
+    while high - low > 1:
+        below, above = sizes[: low + 1].sum(), sizes[high:].sum()
+        if high - low < most and min(below, above) >= _LEAST_END_SHARE * sizes.sum():
             break
-        rarest = int(sizes.argmin())
-        joins_next = rarest == 0 or (
-            rarest + 1 < len(sizes) and sizes[rarest + 1] < sizes[rarest - 1]
-        )
-        starts = np.delete(np.arange(len(sizes)), rarest + joins_next)
-        least, sizes, sums = (
-            least[starts],
-            np.add.reduceat(sizes, starts),
-            np.add.reduceat(sums, starts),
-        )
+        low, high = (low + 1, high) if below < above else (low, high - 1)
+    first, last = (np.average(beliefs[s], weights=sizes[s]) for s in np.s_[: low + 1, high:])
     # A table of n cases cannot show a probability nearer than about 1/n to 0 or to 1.
     nearest = 1 / (sizes.sum() + 2)
-    return list(map(Band, least.tolist(), (sums / sizes).clip(nearest, 1 - nearest).tolist()))
+    risks = np.clip([first, *beliefs[low + 1 : high], last], nearest, 1 - nearest)
+    return dict(zip(possible[low : high + 1].tolist(), risks.tolist(), strict=True))

@@ -1,4 +1,4 @@
-"""Writes a scorecard as rules: the items that add points, and then a table of the bands."""
+"""Writes a scorecard as rules: the items that add points, and then the table of risks."""
 
 from rulelang.learn.bins import Test
 from rulelang.learn.encoding import Attribute, namer
@@ -25,7 +25,7 @@ _DATE_PHRASES = _PHRASES | {">=": "{} or later", "<": "before {}"}
 
 
 def paragraphs(card: Card, data: Examples, positive: Value) -> list[list[tree.Statement | str]]:
-    """The declarations, the items and the bands."""
+    """The declarations, the items and the table of risks."""
     (target,), attributes = data.targets, {each.name: each for each in data.attributes}
     unused = namer([*attributes, target.name])
     total = unused("points")
@@ -49,10 +49,9 @@ def paragraphs(card: Card, data: Examples, positive: Value) -> list[list[tree.St
         branches = writer.rule(condition, total, points).branches
         items.append(tree.Rule(branches, tree.Name(unused(_label(test, attributes[test.name])))))
     rows = [(f"if {print_name(total)}", f"then {print_name(target.name)}", "p")]
-    starts, outcome = [band.least for band in card.bands], print_expression(writer.value(positive))
-    for band, above in zip(card.bands, [*starts[1:], None], strict=True):
-        totals = _totals(band.least if band.least > starts[0] else 0, above)
-        rows.append((totals, outcome, show(rounded_rate(band.p))))
+    outcome, cuts = print_expression(writer.value(positive)), list(card.risks)[1:]
+    for least, above, p in zip([0, *cuts], [*cuts, None], card.risks.values(), strict=True):
+        rows.append((_totals(least, above), outcome, show(rounded_rate(p))))
     cells = tuple(tree.Row(tuple(map(tree.Name, row))) for row in rows)
     title = "Look up the total. While it is unknown, the prior holds."
     return [
