@@ -36,8 +36,9 @@ _AMPLE_FLOOR = 5
 _LITTLE_NOISE, _CLEARLY_LESS = 0.25, 0.75
 _MOST_ROUNDS = 60
 _LEAST_GAIN = 0.05
-# A large model stops when a round gains less than this share of its length for each class.
-_SETTLED, _MANY_TERMS, _MANY_CELLS = 0.001, 30, 70_000
+# A large model stops when a round gains less than this share of its length. With more than two
+# classes the rounds are many and each gains little, so the second share counts for each class.
+_SETTLED, _SETTLED_FOR_A_CLASS, _MANY_TERMS = 0.001, 0.003, 20
 
 
 class Budget(NamedTuple):
@@ -179,7 +180,8 @@ def improve(
         adapting: Whether to choose the ridge again after each round.
     """
     refused: set[Term] = set()
-    failures = 0
+    failures, rivals = 0, len(fit.beliefs) - 1
+    settled = _SETTLED if rivals == 1 else _SETTLED_FOR_A_CLASS * rivals
     for _ in range(_MOST_ROUNDS):
         pool = [term for term in propose(fit) if term not in refused]
         at_once = min(max(2, budget.room(fit.rules), len(fit.terms) // 10), 1 + len(fit.terms) // 3)
@@ -190,8 +192,7 @@ def improve(
         gain = fit.length(leniency) - trial.length(leniency)
         if gain > _LEAST_GAIN:
             fit, failures = _with_best_ridge(trial) if adapting else trial, 0
-            enough = _SETTLED * (len(fit.beliefs) - 1) * fit.length(leniency)
-            if gain < enough and fit.columns.size > _MANY_CELLS and len(fit.terms) > _MANY_TERMS:
+            if gain < settled * fit.length(leniency) and len(fit.terms) > _MANY_TERMS:
                 break
         else:
             refused.add(picked[0])
