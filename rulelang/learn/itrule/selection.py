@@ -24,7 +24,7 @@ from rulelang.learn.progress import Progress
 _FIRST_TEST, _TELLING_INPUT, _OTHER_INPUT = 0.35, 0.1, 0.7
 _JOINED_RAMP_COST = 5.0
 _LENIENCY, _LEAST_LENIENCY = 0.5, 0.35
-_LUCK_SHRINKING = 0.5
+_LUCK_SHRINKING, _MOST_PULL = 0.5, 3.0
 _SHARE_FOR_SINGLES = 0.5
 _BIAS_PENALTY = 1e-3
 _LEAST_RIDGE, _MOST_RIDGE = 0.02, 8.0
@@ -150,15 +150,15 @@ def shrunk(fit: Fit, floor: float) -> Fit:
     """The last fit, with smaller weights, as rules that were chosen for looking good need.
 
     Ramps offer the search so many choices that a rule which barely paid for itself owes much to
-    luck. So in a model with ramps such a rule shrinks most.
+    luck. So in a model with ramps such a rule shrinks most. A weight far larger than the others is
+    no accident, and the ridge that suits those would understate it, so its penalty has a limit.
     """
     fit = _with_best_ridge(fit, _SHRINKING + (_MOST_SHRINKING - _SHRINKING) * fit.noise**2)
-    if not _has_ramps(fit):
-        return fit
-    problem, penalties = fit.problem, {}
+    problem, penalties, share = fit.problem, {}, _LUCK_SHRINKING * _has_ramps(fit)
     for term, weight in zip(fit.terms, fit.weights, strict=True):
-        luck = _LUCK_SHRINKING * (problem.cost(term) - floor * len(term.tests))
-        penalties[term] = problem.penalty(term) + luck / max(weight**2, 0.01) / fit.ridge
+        luck = share * (problem.cost(term) - floor * len(term.tests))
+        scale = max(weight**2, 0.01) * fit.ridge
+        penalties[term] = min(problem.penalty(term), _MOST_PULL / scale) + luck / scale
     stiffer = replace(problem, penalty=lambda term: penalties.get(term) or problem.penalty(term))
     return with_allowed_signs(
         Fit(stiffer, fit.terms, fit.columns, fit.weights, fit.ridge).optimised()
