@@ -9,7 +9,7 @@ import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import combinations
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -40,7 +40,7 @@ _BLANK_ODDS = 100.0
 _DIGIT_ODDS = 3
 _FEWEST_BLANKS = 5
 SLOPES = {">=": 1, "up": 1, "<": -1, "down": -1}
-_MOST_CACHED = 25_000_000
+_MOST_CACHED, _MOST_DENSE = 25_000_000, 1_000_000
 
 
 class Feature(NamedTuple):
@@ -212,12 +212,23 @@ def _extreme_sets(counts: Column) -> Iterator[tuple[int, ...]]:
                 yield tuple(sorted(order[:size].tolist()))
 
 
+def _membership(bins: Column, count: int) -> Any:
+    """A matrix of bins by rows, with a 1 for each row's bin in each attribute."""
+    if len(bins) * count <= _MOST_DENSE:
+        # Importing SciPy would take longer than learning from a table this small.
+        matrix = np.zeros((count, len(bins)), "f4")
+        matrix[bins.T, np.arange(len(bins))] = 1
+        return matrix
+    from scipy import sparse
+
+    starts = np.arange(0, bins.size + 1, bins.shape[1])
+    return sparse.csc_matrix((np.ones(bins.size, "f4"), bins.ravel(), starts), (count, len(bins)))
+
+
 class Features(Sequence[Feature]):
     """The features of several attributes, numbered in one sequence, on some of the rows."""
 
     def __init__(self, binned: Sequence[Binned], rows: Column, signs: Column | None = None) -> None:
-        from scipy import sparse
-
         self.binned, self.rows = binned, rows
         self._all = [feature for each in binned for feature in each.features]
         sizes = [len(each.features) for each in binned]
@@ -237,15 +248,9 @@ class Features(Sequence[Feature]):
         self.plainer = np.where(ranks[self.opposites] < ranks, self.opposites, own).tolist()
         """Of each feature and its opposite, the one to use alone: the rarer, or the rising ramp."""
         self._columns: dict[int, Column] = {}
-        # This matrix has a 1 for each row's bin in each attribute.
         self._edges = np.cumsum([0, *(each.table.shape[1] for each in binned)], dtype=np.int32)
-        cells = (
-            np.array([each.bins[rows] for each in binned], np.int32).T + self._edges[:-1]
-        ).ravel()
-        self._membership = sparse.csc_matrix(
-            (np.ones(len(cells), "f4"), cells, np.arange(0, len(cells) + 1, len(binned))),
-            (self._edges[-1], len(rows)),
-        )
+        bins = np.array([each.bins[rows] for each in binned], np.int32).T + self._edges[:-1]
+        self._membership = _membership(bins, int(self._edges[-1]))
 
     def __len__(self) -> int:
         return len(self._all)
