@@ -24,10 +24,6 @@ _LEGEND = (
     "up(a, b) counts from nothing at a to fully at b, and down(a, b) the other way round.",
     "p= is how often the rule was right. backup= counts only while inputs are missing.",
 )
-_ON_BLANKS = (
-    "Blanks said something, so an input that is not given counts as a blank. A negative backup="
-    " always takes part of that evidence back, and more as more inputs are missing."
-)
 
 
 def itrule(
@@ -99,8 +95,6 @@ def itrule(
     else:
         models = learn_jointly(goals, data, limits, seed, remark, progress)
         heading += _LEGEND
-        if any(t.operand is None for model in models for rule in model.rules for t in rule.tests):
-            heading.append(_ON_BLANKS)
     if not any(model.rules for model in models):
         remark("no rule says more than chance would, so the result is only the priors")
     return write_models(models, heading, bool(targets), medians=k is None and not top)

@@ -17,7 +17,7 @@ from rulelang.learn.examples import resample
 from rulelang.learn.itrule.cases import Cases, backup_share
 from rulelang.learn.itrule.features import Features
 from rulelang.learn.itrule.fitting import Fit, Problem, Term, start
-from rulelang.learn.itrule.goals import Effort
+from rulelang.learn.itrule.goals import Effort, FilledIn
 from rulelang.learn.itrule.reversals import BACKUP_PLACES, effects_of
 from rulelang.learn.itrule.selection import Budget, improve, with_allowed_signs
 
@@ -38,10 +38,14 @@ class Backups(NamedTuple):
 
 
 def fit_backups(
-    features: Features, fit: Fit, budget: Budget, effort: Effort, random: np.random.Generator
-) -> tuple[Fit, Backups]:
-    """The final evidence, and backups for its rules and for single tests that earn their place."""
-    fit = _refitted_to_blanks(features, fit)
+    features: Features,
+    fit: Fit,
+    filled_in: FilledIn | None,
+    budget: Budget,
+    effort: Effort,
+    random: np.random.Generator,
+) -> Backups:
+    """Backups for the fit's rules, and for single tests that earn their place."""
     count = max(effort.hidden_rows, _ROWS_PER_CLASS * len(fit.beliefs))
     rows = resample(fit.problem.row_weights, count)
     shown = random.random((len(features.binned), count)) < random.random(count) ** effort.skew
@@ -49,8 +53,8 @@ def fit_backups(
     if any(features.is_blank(rule.tests) for rule in rules):
         # The backups also count in the table's own rows with blanks, and must not spoil them.
         shown[:, random.random(count) < _UNHIDDEN_SHARE] = True
-    cases = Cases(features, rows, shown)
-    own = [r for r in rules if not features.is_blank(r.tests) or _may_fade(features, fit, r)]
+    cases = Cases(features, rows, shown, filled_in)
+    own = [r for r in rules if not features.is_blank(r.tests)]
     stand_ins = _promising(features, fit, effort)
     # However often a row is repeated, it is one observation.
     observed = min(fit.problem.row_weights.sum(), count)
@@ -70,26 +74,16 @@ def fit_backups(
             design.offsets + fit.by_class @ design.columns,
             lambda term: cases.backup_column(term, share),
             cost,
-            fit.problem.penalty,
+            # In many noisy rows, a rule that is never wrong would otherwise get a huge backup.
+            lambda _: max(1.0, observed * fit.noise / _ROWS_FOR_A_NAT),
             lambda term: fit.problem.sign(term) or stand_ins.get(term, 0),
         )
 
     design = cases.design(fit)
-    # A blank says much in a filled-in record, and little where most inputs are simply not given.
-    # To tell those apart, its evidence and the backup that takes it away are fitted together.
-    fading = [
-        i for i, term in enumerate(fit.terms) if features.is_blank(term.tests) and term in own
-    ]
-    for _ in range(_REFITS if fading else 0):
-        both, terms = problem(0.0, 0), own + [fit.terms[index] for index in fading]
-        columns = np.vstack([both.columns(own), design.columns[fading]])
-        changes = Fit(both, terms, columns, np.zeros(len(terms)), _RIDGE).optimised().weights
-        fit = fit.moved(fit.weights + np.bincount(fading, changes[len(own) :], len(fit.terms)))
-        design = cases.design(fit)
     first = problem(_FIRST_OVERLAP, cases.known.sum(axis=0))
     terms = _with_stand_ins(first, own, list(stand_ins), budget.room(rules))
     if not terms:
-        return fit, Backups({})
+        return Backups({})
     decided = cases.decided(rules + terms)
     best, overlap = start(problem(0.0, decided), terms, _RIDGE), 0.0
     for higher in _OVERLAPS:
@@ -97,7 +91,7 @@ def fit_backups(
         if trial.loss > best.loss - effort.stand_in_worth * observed / 4:
             break
         best, overlap = trial, higher
-    return fit, Backups(_without_reversals(features, fit, with_allowed_signs(best)), overlap)
+    return Backups(_without_reversals(features, fit, with_allowed_signs(best)), overlap)
 
 
 def _promising(features: Features, fit: Fit, effort: Effort) -> dict[Term, int]:
@@ -115,19 +109,6 @@ def _promising(features: Features, fit: Fit, effort: Effort) -> dict[Term, int]:
                 taken[owner] += 1
                 found[term] = 1 if leanings[value, index] > 0 else -1
     return found
-
-
-def _may_fade(features: Features, fit: Fit, rule: Term) -> bool:
-    """Whether a backup may cancel this rule about a blank when much else is missing too.
-
-    It may not if the input carries most of the evidence, as its blank is then nearly an empty case.
-    """
-    rows = np.arange(min(len(features.rows), 500))
-    others = ~np.isin(np.arange(len(features.binned)), features.owners[list(rule.tests)])[:, None]
-    alone, empty = (
-        Cases(features, rows, shown).design(fit).unresolved.mean() for shown in (others, False)
-    )
-    return bool(alone < empty / 2)
 
 
 def _with_stand_ins(
@@ -170,18 +151,3 @@ def _without_reversals(features: Features, fit: Fit, backups: Fit) -> dict[Term,
         problem = replace(backups.problem, offsets=offsets)
         backups = with_allowed_signs(start(problem, free, _RIDGE, backups.weights[~held]))
     return weights
-
-
-def _refitted_to_blanks(features: Features, fit: Fit) -> Fit:
-    """Refit the evidence to what the written rules compute on rows that have empty cells.
-
-    The search only counted an undecided test at its rate, but the rules also shrink the score. How
-    far they do depends on the evidence, so the fit is repeated a few times.
-    """
-    cases, problem = Cases(features, np.arange(len(features.rows))), fit.problem
-    for _ in range(0 if cases.known.all() else _REFITS):
-        columns, offsets, _ = cases.design(fit)
-        exact = Fit(replace(problem, offsets=offsets), fit.terms, columns, fit.weights, fit.ridge)
-        exact = with_allowed_signs(exact.optimised())
-        fit = Fit(problem, exact.terms, problem.columns(exact.terms), exact.weights, fit.ridge)
-    return fit

@@ -1,7 +1,8 @@
 """What the written rules compute when inputs are missing, as `compiler/evidence.py` defines it.
 
 For given weights the score is linear in the evidence and in the backups, so both can be fitted by
-logistic regression on the columns that are made here.
+logistic regression on the columns that are made here. A rule about a blank is always decided and is
+written without rates, so it simply adds its evidence.
 """
 
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ from rulelang.base.arrays import Column
 from rulelang.compiler.evidence import GRADED_SPREAD, probit_scale
 from rulelang.learn.itrule.features import Features
 from rulelang.learn.itrule.fitting import Fit, Term
+from rulelang.learn.itrule.goals import FilledIn
 
 
 class Design(NamedTuple):
@@ -27,11 +29,20 @@ class Design(NamedTuple):
 class Cases:
     """Some of the rows, with the cells that are empty or not `shown` missing."""
 
-    def __init__(self, features: Features, rows: Column, shown: Column | bool = True) -> None:
+    def __init__(
+        self,
+        features: Features,
+        rows: Column,
+        shown: Column | bool = True,
+        filled_in: FilledIn | None = None,
+    ) -> None:
         self._features, self.rows = features, rows
         self._expected: dict[int, Column] = {}
         positions = features.rows[rows]
         self.known = np.array([each.attribute.known[positions] for each in features.binned]) & shown
+        names, needed = filled_in or ((), 0)
+        counted = [each.attribute.name in names for each in features.binned]
+        self.filled_in = self.known[counted].sum(axis=0) >= needed
 
     def expected(self, term: Term) -> Column:
         """The rule's degree in each case, with each undecided test at its rate."""
@@ -45,7 +56,7 @@ class Cases:
                 )
                 self._expected[index] = np.where(known, degrees[self.rows], binned.table[own, -1])
             product *= self._expected[index]
-        return product
+        return product * self.filled_in if self._features.is_blank(term.tests) else product
 
     def undecided(self, term: Term) -> Column:
         """The share of the rule's tests that each case leaves undecided."""
@@ -54,8 +65,9 @@ class Cases:
         return 1 - self.known[self._features.owners[list(term.tests)]].mean(axis=0, dtype="f4")
 
     def decided(self, terms: Sequence[Term]) -> Column:
-        """The number of these rules whose tests are all decided, in each case."""
-        return np.sum([self.undecided(term) == 0 for term in set(terms) if term.tests], axis=0)
+        """The number of these rules that have rates and whose tests are all decided, by case."""
+        rated = (t for t in set(terms) if t.tests and not self._features.is_blank(t.tests))
+        return np.sum([self.undecided(term) == 0 for term in rated], axis=0)
 
     def design(self, fit: Fit) -> Design:
         degrees = np.array([self.expected(term) for term in fit.terms])
@@ -64,6 +76,8 @@ class Cases:
         shrink, full_shrink = _shrink(fit, variance), _shrink(fit, variances.sum())
         unresolved = variance / (variances.sum() + 1e-12)
         columns = shrink * degrees - full_shrink * rates[:, None] * unresolved
+        is_blank = [self._features.is_blank(term.tests) for term in fit.terms]
+        columns[is_blank] = degrees[is_blank]
         odds = fit.problem.offsets - fit.problem.offsets.max()
         offsets = (shrink + unresolved * (1 - full_shrink)) * odds
         return Design(columns.astype("f4"), offsets.astype("f4"), unresolved)
@@ -77,7 +91,7 @@ def _rates_and_variances(features: Features, fit: Fit) -> tuple[Column, Column]:
     # The compiler does not see a ramp behind the `let` that excludes special codes.
     tests = ([features[index] for index in term.tests] for term in fit.terms)
     graded = [any(f.graded and not f.test.excluded for f in each) for each in tests]
-    rates = np.array([features.rate(term.tests) for term in fit.terms])
+    rates = np.array([features.rate(t.tests) * (not features.is_blank(t.tests)) for t in fit.terms])
     return rates, rates * (1 - rates) * fit.weights**2 * np.where(graded, GRADED_SPREAD, 1.0)
 
 

@@ -90,6 +90,13 @@ class LearnedRule(NamedTuple):
     """How much the rule matters, beside the model's others."""
 
 
+class FilledIn(NamedTuple):
+    """A blank counts only in a case that gives at least `needed` of these inputs."""
+
+    names: tuple[str, ...]
+    needed: int
+
+
 @dataclass(frozen=True)
 class Model:
     goal: Goal
@@ -98,6 +105,7 @@ class Model:
     biases: Sequence[float] = ()
     rates: Mapping[Test, float] = field(default_factory=dict)
     overlap: float = 0.0
+    filled_in: FilledIn | None = None
 
 
 def goals_of(data: Examples, top: bool, remark: Remark) -> list[Goal]:

@@ -8,9 +8,19 @@ from rulelang.base.arrays import Column
 from rulelang.learn.bins import Test
 from rulelang.learn.examples import Examples, remark_on_unpredicted
 from rulelang.learn.itrule.backups import Backups, fit_backups
+from rulelang.learn.itrule.blanks import fit_blanks
+from rulelang.learn.itrule.cases import Cases
 from rulelang.learn.itrule.features import Binned, Features
 from rulelang.learn.itrule.fitting import Fit, Problem, Term, start
-from rulelang.learn.itrule.goals import Effort, Goal, LearnedRule, Limits, Model, priors_of
+from rulelang.learn.itrule.goals import (
+    Effort,
+    FilledIn,
+    Goal,
+    LearnedRule,
+    Limits,
+    Model,
+    priors_of,
+)
 from rulelang.learn.itrule.reversals import EVIDENCE_PLACES
 from rulelang.learn.itrule.search import Search
 from rulelang.learn.itrule.selection import (
@@ -126,11 +136,12 @@ def _learn(
     fit = shrunk(fit, floor)
     if not fit.rules:
         return Model(goal, priors, [])
-    fit, backups = fit_backups(features, fit, budget, effort, random)
+    fit, filled_in, budget = fit_blanks(features, fit, budget, limits.conditions)
+    backups = fit_backups(features, fit, filled_in, budget, effort, random)
     values = goal.classes.values or ()
     predicted = [show(values[code]) for code in np.unique(fit.beliefs.argmax(axis=0))]
     remark_on_unpredicted(goal.classes, predicted, remark)
-    return _model(goal, priors, features, fit, backups)
+    return _model(goal, priors, features, fit, backups, filled_in)
 
 
 def _associations(
@@ -148,7 +159,12 @@ def _associations(
 
 
 def _model(
-    goal: Goal, priors: Sequence[float], features: Features, fit: Fit, backups: Backups
+    goal: Goal,
+    priors: Sequence[float],
+    features: Features,
+    fit: Fit,
+    backups: Backups,
+    filled_in: FilledIn | None,
 ) -> Model:
     values = goal.classes.values or ()
     evidence = dict(zip(fit.terms, fit.weights.tolist(), strict=True))
@@ -156,10 +172,12 @@ def _model(
     biases = [evidence.get(Term((), value), 0.0) for value in range(len(values))]
     rules: list[LearnedRule] = []
     rates: dict[Test, float] = {}
+    cases = Cases(features, np.arange(len(features.rows)), True, filled_in)
     for term in dict.fromkeys([*fit.rules, *backups.weights]):
         weight, backup = evidence.get(term, 0.0), backups.weights.get(term, 0.0)
         indices, value = term
-        opposite = int(features.opposites[indices[0]])
+        is_blank = features.is_blank(indices)
+        opposite = indices[0] if is_blank else int(features.opposites[indices[0]])
         # A rule reads better when it speaks for something: the other value, or the opposite test.
         if (weight or backup) < 0 and len(values) == 2:
             weight, backup, value = -weight, -backup, 0
@@ -173,7 +191,8 @@ def _model(
             rates |= {features[index].test: features[index].rate for index in indices}
             degrees = (features[i].test.degree(features.locate(i)[0].attribute) for i in indices)
             support = np.prod(list(degrees), axis=0)[features.rows] * fit.problem.row_weights
+            support *= cases.filled_in if is_blank else 1
             hits = support[fit.problem.labels == value].sum()
             options["p"] = round(float(hits / max(support.sum(), 1e-9)), 2)
             rules.append(LearnedRule(tests, values[value], options, savings.get(term, 0.0)))
-    return Model(goal, priors, rules, biases if rules else (), rates, backups.overlap)
+    return Model(goal, priors, rules, biases if rules else (), rates, backups.overlap, filled_in)

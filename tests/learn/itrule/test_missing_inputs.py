@@ -12,7 +12,7 @@ from rulelang.learn.examples import examples_of
 from rulelang.learn.itrule.cases import Cases
 from rulelang.learn.itrule.features import Binned, Features
 from rulelang.learn.itrule.fitting import Fit, Term
-from rulelang.learn.itrule.goals import Goal
+from rulelang.learn.itrule.goals import FilledIn, Goal
 from rulelang.learn.itrule.joint import Backups, _model
 from rulelang.learn.itrule.selection import problem_of
 from rulelang.learn.itrule.text import write_models
@@ -96,6 +96,19 @@ def test_a_blank_counts_for_little_where_most_inputs_are_missing():
     assert filled_in > 0.5 and begun < 0.35
 
 
+def test_a_rare_blank_is_as_strong_as_the_table_says():
+    random = np.random.default_rng(0)
+    table = {f"x{i}": each for i, each in enumerate(random.normal(size=(8, 6000)))}
+    common, rare = random.random((2, 6000)) < [[0.2], [0.02]]
+    bad = random.logistic(size=6000) < sum(table.values()) / 2 + 2.5 * common + 5 * rare - 2.5
+    table["x0"][common], table["x1"][rare] = np.nan, np.nan
+    rules = learn.itrule(table | {"bad": bad}, "bad")
+    beliefs = rules.compile().probabilities(table, "bad")[True]
+    for rows in (common, rare, ~common & ~rare):
+        assert beliefs[rows].mean() == pytest.approx(bad[rows].mean(), abs=0.04)
+    assert rules.run({}).probabilities("bad")[True] == pytest.approx(bad.mean(), abs=1e-3)
+
+
 def test_a_worse_record_is_not_safer_when_related_inputs_are_missing():
     """A second late month adds less than the first, which invites a rule that takes some back."""
     random = np.random.default_rng(0)
@@ -130,9 +143,11 @@ def test_the_fitted_scores_are_those_that_the_written_rules_compute():
     blank = next(i for i, each in enumerate(features) if each.tests_blank)
     terms = [Term(each, 1) for each in dict.fromkeys([(), (blank,), *tests])]
     fit = Fit(problem, terms, problem.columns(terms), random.normal(size=len(terms)).round(2), 1)
+    filled_in = FilledIn(("age", "late", "owner"), 2)
     shown = random.random((len(data.attributes), len(rows))) < 0.6
-    columns, offsets, _ = Cases(features, rows, shown).design(fit)
-    model = _model(Goal(data.targets[0], data.attributes), [0.7, 0.3], features, fit, Backups({}))
+    columns, offsets, _ = Cases(features, rows, shown, filled_in).design(fit)
+    goal = Goal(data.targets[0], data.attributes)
+    model = _model(goal, [0.7, 0.3], features, fit, Backups({}), filled_in)
     cases = {
         each.name: np.where(known, each.data, np.nan)
         for each, known in zip(data.attributes, shown, strict=True)
