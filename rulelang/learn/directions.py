@@ -7,7 +7,7 @@ from rulelang.errors import CaseError
 from rulelang.learn.encoding import Attribute, names_of
 from rulelang.learn.examples import Examples, named_attributes
 from rulelang.tables.memory import Columns
-from rulelang.values import Category, Value, show
+from rulelang.values import Value, show
 from rulelang.values.spelling import TRUTHS, fold
 
 
@@ -18,14 +18,7 @@ def positive_class(target: Attribute, positive: Value | None) -> int:
         raise CaseError(
             f"this needs a target of two classes, and '{target.name}' has {len(values)}"
         )
-    if positive is None:
-        return 1
-    domain = Category(tuple(show(each) if isinstance(each, bool) else each for each in values))
-    try:
-        return domain.values.index(domain.read(positive))
-    except ValueError:
-        choices = " and ".join(map(show, values))
-        raise CaseError(f"'{show(positive)}' is not a class; they are {choices}") from None
+    return 1 if positive is None else target.code_of(positive)
 
 
 def with_directions(

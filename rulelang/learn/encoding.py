@@ -2,19 +2,20 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from rulelang.base.arrays import Column
-from rulelang.errors import CaseError, counted
+from rulelang.errors import CaseError, counted, listing
 from rulelang.learn.cells import MISSING_CODE, read_columns, read_dates
 from rulelang.learn.progress import Remark, silent
 from rulelang.scoring import columns_of, find_columns
 from rulelang.tables.headers import locate
 from rulelang.tables.memory import Columns
-from rulelang.values import Value, show
+from rulelang.values import Category, Value, show
 from rulelang.values.date import day_of
 from rulelang.values.spelling import loose
 
@@ -66,6 +67,15 @@ class Attribute:
     def show(self, value: object) -> str:
         """One of its values, or a threshold, as a person would type it."""
         return show(day_of(value) if self.is_date and isinstance(value, float) else value)
+
+    def code_of(self, value: object) -> int:
+        """The position of a class, in any spelling that a table could have for it."""
+        values = self.values or ()
+        classes = Category(tuple(show(each) if isinstance(each, bool) else each for each in values))
+        with suppress(ValueError):
+            return classes.values.index(classes.read(value))
+        choices = listing(map(show, values))
+        raise CaseError(f"'{show(value)}' is not a class of '{self.name}'; they are {choices}")
 
     def take(self, rows: Column | slice) -> "Attribute":
         return replace(self, data=self.data[rows])

@@ -21,11 +21,11 @@ import numpy as np
 
 from rulelang.base.arrays import Column
 from rulelang.errors import CaseError, listing
-from rulelang.learn.encoding import Attribute, encode, names_of
+from rulelang.learn.encoding import encode, names_of
 from rulelang.learn.rough.partitions import BOUNDARY, majorities, reaches, starts_of
 from rulelang.learn.rough.table import DecisionTable, check_options
 from rulelang.tables.headers import locate
-from rulelang.values import Category, Value, show
+from rulelang.values import Value
 
 
 class _Space:
@@ -41,6 +41,9 @@ class _Space:
         chosen = range(len(names)) if columns is None else _chosen(names_of(columns), names)
         self.target, self.blocks = decisions.target, decisions.blocks(chosen)
         self.precision, self.rows = precision, np.flatnonzero(dataset.kept)
+
+    def of_class(self, value: Value) -> Column:
+        return self.target.data == self.target.code_of(value)  # type: ignore[no-any-return]
 
     def with_share(self, members: Column) -> Column:
         """For each row, whether `members` make up enough of its elementary set."""
@@ -64,19 +67,6 @@ def _chosen(columns: Collection[str], names: list[str]) -> list[int]:
     return list(positions.values())
 
 
-def _concept(target: Attribute, value: Value) -> Column:
-    classes = Category(tuple(map(show, target.values or ())))
-    try:
-        text = classes.read(value)
-    except ValueError:
-        text = None
-    if text is None:
-        raise CaseError(
-            f"'{show(value)}' is not a class of '{target.name}'; they are {listing(classes.values)}"
-        )
-    return target.data == classes.values.index(text)
-
-
 def elementary_sets(
     table: Any, target: str, *, columns: Collection[str] | None = None, cuts: str = "fine"
 ) -> list[list[int]]:
@@ -97,7 +87,7 @@ def lower_approximation(
 ) -> list[int]:
     """The rows whose elementary set has the class `value` in a share of at least `precision`."""
     space = _Space(table, target, columns, precision, cuts)
-    return space.numbers(space.with_share(_concept(space.target, value)))
+    return space.numbers(space.with_share(space.of_class(value)))
 
 
 def upper_approximation(
@@ -111,7 +101,7 @@ def upper_approximation(
 ) -> list[int]:
     """The rows whose elementary set has the class `value` in a share above `1 - precision`."""
     space = _Space(table, target, columns, precision, cuts)
-    return space.numbers(~space.with_share(~_concept(space.target, value)))
+    return space.numbers(~space.with_share(~space.of_class(value)))
 
 
 def positive_region(
