@@ -1,7 +1,7 @@
 """ITRULE: the ranking beside pyfim, and the default learner beside a tuned tree.
 
-`python benchmarks/itrule.py quality` prints the table of accuracies in docs/itrule.md, and `risk`
-the comparison with EBM there and the scorecards' figures in docs/scorecard.md.
+`python benchmarks/itrule.py accuracy` prints the tables of docs/itrule.md and docs/scorecard.md.
+EBM's losses are stored, and it is timed only if `interpret-core` is installed.
 """
 
 import csv
@@ -9,6 +9,7 @@ import sys
 import time
 import tracemalloc
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -222,9 +223,11 @@ def risk():
         target, part = list(table)[-1], taken(table, fold_of(table) != 0)
         scores = scoring.cross_validate(partial(learn.itrule, target=target), table, 5)
         ratios.append((loss := scores["outputs"][target]["log_loss"]) / theirs)
-        ours, peer = map(cpu_seconds, (partial(learn.itrule, part, target), ebm_fit(part, target)))
+        ours, share = cpu_seconds(partial(learn.itrule, part, target)), ""
+        if find_spec("interpret"):
+            share = f"{ours / cpu_seconds(ebm_fit(part, target)):.2f}"
         figures = (f"{loss:.3f}", f"{ratios[-1]:.2f}", f"{scores['conditions']:.0f}")
-        row(name, *figures, duration(ours), f"{ours / peer:.2f}")
+        row(name, *figures, duration(ours), share)
     row("geometric mean", "", f"{np.exp(np.mean(np.log(ratios))):.2f}", "", "", "")
     heading("Scorecards of 7 items", "table", "AUC", "fit")
     for name in ("compas", "hmeq"):
@@ -248,4 +251,5 @@ def main():
 
 
 if __name__ == "__main__":
-    {"quality": quality, "risk": risk, "": main}["".join(sys.argv[1:])]()
+    for section in {"accuracy": (quality, risk), "": (main,)}["".join(sys.argv[1:])]:
+        section()
