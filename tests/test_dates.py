@@ -152,3 +152,12 @@ def test_a_date_is_written_one_way_in_rules_tests_and_tables(tmp_path):
             rulelang.loads(
                 text.replace("given day = date(9999, 12, 31)", f"given day = {other}"), tmp_path
             )
+
+
+def test_a_date_of_another_century_stands_in_a_declaration():
+    text = "input born: date(1850, 1, 1)..2027-01-03 default=date(1888, 2, 29)\n"
+    text += "output y = year(born)\n"
+    assert rulelang.loads(text).run({})["y"] == 1888
+    assert rulelang.format_text(text).split() == text.split()
+    with pytest.raises(rulelang.RuleError, match=r"date\(1900, 2, 29\)"):
+        rulelang.loads(text.replace("1888", "1900"))

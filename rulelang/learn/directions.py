@@ -10,6 +10,8 @@ from rulelang.tables.memory import Columns
 from rulelang.values import Value, show
 from rulelang.values.spelling import TRUTHS, fold
 
+ON_CODES = "A number that a rule tests with = or != is a special code, and has no direction."
+
 
 def positive_class(target: Attribute, positive: Value | None) -> int:
     """The position of the class that `positive` names, or else of the later of the two."""
@@ -63,6 +65,7 @@ def with_directions(
                 f"{title}: {', '.join(sorted(attributes))}. A higher value never {verb} {subject},"
                 " whatever else is known or missing."
             )
+    notes += [ON_CODES] * any(each.special for each in directed.values())
     changed = tuple(directed.get(each.name, each) for each in examples.attributes)
     return replace(examples, attributes=changed, notes=tuple(notes))
 

@@ -43,7 +43,7 @@ class Writer:
     def _value_of(self, name: str, value: Value) -> tree.Expression:
         if name not in self._dates:
             return self.value(value)
-        return tree.date_expression(day_of(float(value)))
+        return tree.Literal(day_of(float(value)))
 
     def declaration(
         self, role: str, attribute: Attribute, closed: bool = False, **options: Value
@@ -59,9 +59,7 @@ class Writer:
         default = options.pop("default", None) if attribute.default is None else attribute.default
         written = self.options(**options)
         if default is not None:
-            value = (
-                tree.Literal(day_of(float(default))) if attribute.is_date else self.value(default)
-            )
+            value = self._value_of(attribute.name, default)
             written += (tree.Assignment(tree.Name("default"), value),)
         return tree.Declaration(role, tree.Name(attribute.name), domain, written)
 

@@ -1,7 +1,6 @@
 """Builds tree nodes as the parser reduces; each method is named after a rule of the grammar."""
 
 import re
-from contextlib import suppress
 from dataclasses import replace
 from datetime import date
 from typing import Any
@@ -110,7 +109,7 @@ class Builder(Transformer[Token, Any]):
         """A day that does not exist has no value but its spelling, and the checker reports it."""
         text, span = parts[0].value, self._at(parts[0])
         try:
-            return tree.Literal(date.fromisoformat(text), span=span)
+            return tree.Literal(date(*map(int, re.findall(r"\d+", text))), span=span)
         except ValueError:
             return tree.Literal(date.min, text, span=span)
 
@@ -204,16 +203,9 @@ class Builder(Transformer[Token, Any]):
             return tree.Literal(-operand.value, spelling, span=span)
         return self._prefix(parts)
 
-    def call(self, parts: Parts) -> tree.Call | tree.Literal:
-        """`date(1899, 12, 31)` is a written date, which may stand wherever 2024-01-31 may."""
+    def call(self, parts: Parts) -> tree.Call:
         name, *arguments, closing = parts
-        span = self._at(name).to(self._at(closing))
-        if name.lower() == "date":
-            numbers: Parts = [getattr(each, "value", None) for each in arguments]
-            with suppress(TypeError, ValueError, OverflowError):
-                if all(type(each) is float and each.is_integer() for each in numbers):
-                    return tree.Literal(date(*map(int, numbers)), span=span)
-        return tree.Call(name.lower(), tuple(arguments), span=span)
+        return tree.Call(name.lower(), tuple(arguments), span=self._at(name).to(self._at(closing)))
 
     def filtered(self, parts: Parts) -> tree.Call:
         return tree.Call(tree.WHERE, tuple(parts), span=parts[0].span.to(parts[1].span))

@@ -14,6 +14,8 @@ from rulelang.syntax.words import is_plain, quote
 from rulelang.values.spelling import number_text
 
 WIDTH = 100
+_BARE_YEARS = range(1900, 2100)
+"""In any other year, a date's digits would read as a subtraction."""
 _OR, _AND, _NOT, _COMPARISON, _SUM, _PRODUCT, _SIGN, _POWER, _ATOM = range(9)
 _PRECEDENCE = {"or": _OR, "and": _AND, "+": _SUM, "-": _SUM, "*": _PRODUCT, "/": _PRODUCT}
 _PRECEDENCE |= {"^": _POWER} | dict.fromkeys(tree.EQUALITIES + tree.ORDERINGS, _COMPARISON)
@@ -302,8 +304,8 @@ def _unbracketed(node: tree.Expression) -> str:
             return quote(text, '"')
         case tree.Literal(float(number), spelling):
             return spelling or number_text(number)
-        case tree.Literal(date() as day) if day.year not in tree.BARE_YEARS:
-            return _unbracketed(tree.date_expression(day))
+        case tree.Literal(date() as day, spelling) if day.year not in _BARE_YEARS:
+            return spelling or f"date({day.year}, {day.month}, {day.day})"
         case tree.Literal(value):
             return "unknown" if value is None else str(value).lower()
         case tree.Call("in", (subject, *ends)) | tree.Prefix(

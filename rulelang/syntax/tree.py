@@ -7,7 +7,6 @@ from typing import Any, TypeAlias, TypeVar, dataclass_transform
 
 from rulelang.errors import NOWHERE, Span
 
-BARE_YEARS = range(1900, 2100)
 Class = TypeVar("Class", bound=type)
 
 
@@ -204,13 +203,6 @@ class File:
 EQUALITIES = ("is", "=", "!=")
 ORDERINGS = ("<", "<=", ">", ">=")
 ITEMS, WHERE, JOIN = "[a, b]", "a where b", "text + text"
-
-
-def date_expression(day: date) -> Expression:
-    """Outside `BARE_YEARS`, a date's digits would read as a subtraction."""
-    if day.year in BARE_YEARS:
-        return Literal(day)
-    return Call("date", tuple(Literal(float(each)) for each in day.timetuple()[:3]))
 
 
 def children(node: Expression) -> tuple[Expression, ...]:

@@ -127,7 +127,7 @@ def described(value: Value) -> str:
 
 
 def literal(value: float | str | bool | date, kind: str = "") -> Scalar:
-    node = tree.date_expression(value) if isinstance(value, date) else tree.Literal(value)
+    node = tree.Literal(value)
     kinds = {float: NUMBER, str: TEXT, bool: BOOL, date: DATE}
     return Scalar(kind or kinds[type(value)], node, values=(value,))
 

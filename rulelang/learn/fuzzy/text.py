@@ -110,7 +110,7 @@ class Text:
         if name not in self._days or not sets:
             return [replace(declaration, sets=tuple(sets))]
         # A date has no sets, so they are on the days since the table's first date.
-        first = tree.date_expression(day_of(self._table.origins[name]))
+        first = tree.Literal(day_of(self._table.origins[name]))
         days = tree.Infix(("-",), (tree.Name(name), first))
         count = writer.declaration("var", Attribute(self._days[name], np.zeros(0)))
         return [declaration, replace(count, sets=tuple(sets), value=days)]

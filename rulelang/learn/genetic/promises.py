@@ -12,6 +12,7 @@ import numpy as np
 
 from rulelang.checker.program import Distribution, Program
 from rulelang.errors import Span, printable
+from rulelang.learn.directions import ON_CODES
 from rulelang.learn.genetic.chances import rounded_together
 from rulelang.learn.genetic.counting import degrees_of
 from rulelang.learn.genetic.directions import Direction, Unproven
@@ -35,7 +36,6 @@ _DIRECTIONS = _comment(
     r" (?P<claim>A higher value never \w+ (?P<result>...), whatever else is known or missing\.)"
 )
 _WEIGHTING = _comment(r"The (classes were balanced|rows were weighted by)...\.$")
-_ON_CODES = "# A number that a rule tests with = or != is a special code, and has no direction.\n"
 _FIRM, _FAINT = 1e15, 1e-6
 """The weight in rows of a band that is held fixed, and the least weight of any other."""
 
@@ -64,7 +64,7 @@ def amends(rules: RuleBase, table: Observations, parts: Sequence[Part]) -> dict[
 def restated(rules: RuleBase, is_refitted: bool, remark: Callable[[str], None]) -> str:
     """The rules' text, without what its comments say that is not so."""
     text = source_of(rules).text
-    explains_codes = _ON_CODES in text
+    explains_codes = ON_CODES in text
 
     def true_part(promise: re.Match[str]) -> str:
         nonlocal explains_codes
@@ -87,7 +87,7 @@ def restated(rules: RuleBase, is_refitted: bool, remark: Callable[[str], None]) 
         sentence = f"{promise['title']}: {', '.join(kept)}. {_unwrapped(promise['claim'])}"
         lines = textwrap.wrap(printable(sentence), WIDTH - 2, subsequent_indent="  ") * bool(kept)
         comment = promise[0] if kept == names else "".join(f"# {line}\n" for line in lines)
-        comment += _ON_CODES * (has_codes and not explains_codes)
+        comment += f"# {ON_CODES}\n" * (has_codes and not explains_codes)
         explains_codes |= has_codes
         return comment
 

@@ -43,7 +43,7 @@ class _Space:
         self.precision, self.rows = precision, np.flatnonzero(dataset.kept)
 
     def of_class(self, value: Value) -> Column:
-        return self.target.data == self.target.code_of(value)  # type: ignore[no-any-return]
+        return self.target.data == self.target.code_of(value)
 
     def with_share(self, members: Column) -> Column:
         """For each row, whether `members` make up enough of its elementary set."""
