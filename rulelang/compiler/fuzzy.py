@@ -11,7 +11,7 @@ from rulelang.checker.program import Constant, FuzzySet, Rule, Variable
 from rulelang.compiler.crisp import alternatives
 from rulelang.compiler.defuzzify.mamdani import defuzzify
 from rulelang.compiler.degrees import Grader, aggregate
-from rulelang.compiler.numbers import tidy
+from rulelang.compiler.numbers import is_tidy, tidy
 from rulelang.compiler.outcome import Outcome
 from rulelang.compiler.scope import Scope
 from rulelang.fuzzy import shapes
@@ -131,8 +131,10 @@ def _blended(scope: Scope, variable: Variable, mean: Unit, constants: Sequence[f
     """A mean without its noise, which is that of its largest constant if they are of like size."""
     sizes = [abs(each) for each in constants if each]
     if sizes and max(sizes) <= 1e4 * min(sizes):
-        scope.circuit.scales[variable.name] = max(sizes)
-        mean = tidy(mean, max(sizes))
+        scale = scope.circuit.scales[variable.name] = max(sizes)
+        mean = tidy(mean, scale)
+        if all(is_tidy(each, scale) for each in sizes):
+            return mean
     return scope.graph.apply(Op.DECIMAL, mean, abs(mean))
 
 

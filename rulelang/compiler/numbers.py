@@ -118,10 +118,18 @@ def tidy(value: Unit, scale: float) -> Unit:
 
     `scale` is the size of the numbers that it was blended from.
     """
-    if not 1e-9 < scale < 1e10:
-        return value
-    places = _BLEND_DIGITS - 1 - math.floor(math.log10(scale))
-    return snapped(value, places, value.graph.unit(scale * _BLEND_ERROR))
+    places = _blend_places(scale)
+    error = value.graph.unit(scale * _BLEND_ERROR)
+    return value if places is None else snapped(value, places, error)
+
+
+def is_tidy(number: float, scale: float) -> bool:
+    """Whether `tidy` brings a blend that is nearly this number onto it."""
+    return (places := _blend_places(scale)) is not None and round(number, places) == number
+
+
+def _blend_places(scale: float) -> int | None:
+    return _BLEND_DIGITS - 1 - math.floor(math.log10(scale)) if 1e-9 < scale < 1e10 else None
 
 
 def snapped(value: Unit, places: int, error: Unit) -> Unit:

@@ -41,6 +41,25 @@ def plain_decimal(number: Unit, size: Unit) -> Unit:
         else graph.lookup(table, graph.rank(decades, size))
         for table in powers
     )
+    return _onto_decimal(number, size, finer, coarser)
+
+
+def _searched_decimal(number: Unit, size: Unit) -> Unit:
+    """The same, with no lookup for a size that has decimal places, as nearly all have.
+
+    The finer power is the greatest, up to 1e22, that leaves the size with no more than its digits.
+    """
+    graph, limit = number.graph, 10.0**decimals.DIGITS
+    finer = graph.one
+    for step in (11, 6, 3, 1, 1):
+        trial = finer * 10.0**step
+        finer = graph.where(size * trial < limit, trial, finer)
+    usual = _onto_decimal(number, size, finer, graph.one)
+    return graph.where(limit <= size, plain_decimal(number, size), usual)
+
+
+def _onto_decimal(number: Unit, size: Unit, finer: Unit, coarser: Unit) -> Unit:
+    graph = number.graph
     decimal = graph.apply(Op.FLOOR, number * finer / coarser + 0.5) * coarser / finer
     is_whole = (size <= decimals.LARGEST_WHOLE) & graph.apply(Op.FLOOR, number).equals(number)
     is_near = abs(decimal - number) <= size * decimals.STEP_ERROR
@@ -48,11 +67,11 @@ def plain_decimal(number: Unit, size: Unit) -> Unit:
 
 
 @cache
-def decimal_subgraph() -> Subgraph:
-    """`plain_decimal` as a function of a number and its size."""
+def decimal_subgraph(has_slow_lookups: bool = False) -> Subgraph:
+    """A `decimal` unit as a function of a number and its size."""
     graph = Graph()
     leaves = graph.leaf("number"), graph.leaf("size")
-    return Subgraph([plain_decimal(*leaves)], leaves)
+    return Subgraph([(_searched_decimal if has_slow_lookups else plain_decimal)(*leaves)], leaves)
 
 
 @cache

@@ -9,6 +9,7 @@ import pytest
 from rulelang.backends.evaluator import Evaluator
 from rulelang.backends.python.columns import run_columns
 from rulelang.backends.python.interpreter import Interpreter
+from rulelang.base import decimals
 from rulelang.ir.operations import Op
 from rulelang.ir.units import Body, Graph, LookupTable, Subgraph
 
@@ -110,3 +111,14 @@ def test_exp_and_log_are_within_a_bit(kind):
     subgraph = Subgraph([graph.apply(kind, x)], [x])
     expected = interpreted(subgraph, column)
     np.testing.assert_array_max_ulp(as_machine_code(subgraph, column), expected, 1)
+
+
+def test_a_decimal_has_the_same_places_at_the_edge_of_every_decade():
+    sizes = [x for edge in decimals.DECADES for x in (np.nextafter(edge, 0), edge)]
+    graph = Graph()
+    x = graph.leaf("x")
+    # With one place too few, such a number is no decimal and is left as it is.
+    shares = (0.12345678901234, 0.1234567890123, 0.98765432109876)
+    roots = [graph.make(Op.DECIMAL, (x * each * (1 + 2**-51), x)) for each in shares]
+    subgraph = Subgraph(roots, [x])
+    np.testing.assert_array_equal(as_machine_code(subgraph, sizes), interpreted(subgraph, sizes))

@@ -190,8 +190,6 @@ class Lanes:
             for count, edge in enumerate(edges.tolist(), 1):
                 rank = self._where(f"ole {NUMBERS} {splat(edge)}, {number}", splat(count), rank)
             return rank
-        if edges[0] > 0 and np.diff(np.frexp(edges)[1]).min() > 0:
-            return self._rank_by_exponent(edges, number)
         padded, found = (
             np.concatenate([[np.nan], edges, np.full(2**steps, np.nan)]),
             "zeroinitializer",
@@ -202,23 +200,9 @@ class Lanes:
             found = f(f"select {BITS} {reached}, {_POSITIONS} {trial}, {_POSITIONS} {found}")
         return f(f"sitofp {_POSITIONS} {found} to {NUMBERS}")
 
-    def _rank_by_exponent(self, edges: Any, number: str) -> str:
-        """Where no two edges have the same binary exponent, a number's own leaves one to test."""
-        f = self._f
-        number = self._where(f"ogt {NUMBERS} {number}, {splat(0)}", number, splat(0))
-        below = np.searchsorted(edges, (np.arange(2048) << 52).view(np.float64))
-        bits = f(
-            f"lshr {INTEGERS} {f(f'bitcast {NUMBERS} {number} to {INTEGERS}')}, splat (i64 52)"
-        )
-        exponent = f(f"trunc {INTEGERS} {bits} to {_POSITIONS}")
-        pairs = np.column_stack([below, np.append(edges, np.nan)[below]])
-        rank, edge = (self._gather(each, exponent) for each in pairs.T)
-        reached = self._where(f"ole {NUMBERS} {edge}, {number}", splat(1), splat(0))
-        return f(f"fadd {NUMBERS} {rank}, {reached}")
-
     def _define_decimal(self, name: str) -> Function:
         f = Function(f"internal fastcc {NUMBERS} {name}({NUMBERS} %number, {NUMBERS} %size)")
-        subgraph = in_pairs(decimal_subgraph())
+        subgraph = in_pairs(decimal_subgraph(has_slow_lookups=True))
         lanes = Lanes(self._module, f, lambda leaf: f"%{leaf.payload}")
         f.give(f"{NUMBERS} {lanes.compute_roots(subgraph)[0]}")
         return f
