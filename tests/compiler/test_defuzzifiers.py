@@ -133,6 +133,30 @@ def test_centroid_of_straight_sets_is_exact(seed):
         assert answers == pytest.approx((expected, expected), abs=1e-9 * 100, rel=0), system.text
 
 
+@pytest.mark.parametrize("seed", SEEDS)
+def test_centroid_under_operators_that_make_no_corners(seed):
+    choose, is_straight = random.Random(seed).choice, seed % 2
+    system = System(
+        seed,
+        STRAIGHT if is_straight else (*CURVED, "tri"),
+        ("", "", "not", "" if is_straight else "very"),
+        implication=choose(["product", "einstein_product"]),
+        aggregation=choose(["probor", "probor", "einstein_sum", "sum"]),
+    )
+    lines = system.text.split("\n")
+    for _ in range(choose([0, 3, 9])):  # More rules for the same sets.
+        again = choose(range(len(system.sets)))
+        lines.append(lines[1 + again].replace(f"h{again} ", f"h{len(system.sets)} "))
+        system.sets.append(system.sets[again])
+    system.text = "\n".join(lines)
+    rows = [system.strengths() for _ in range(8)]
+    rows.append([each * 1e-200 for each in rows[0]])
+    for strengths, answers in zip(rows, system.answers(rows), strict=True):
+        expected = system.centroid(strengths, system.low + np.linspace(0, 100, 2001))
+        error = 1e-9 if is_straight else 1e-6
+        assert answers == pytest.approx((expected,) * 2, abs=error * 100, rel=0), system.text
+
+
 @pytest.mark.parametrize("scale", [1, 1e-200])
 def test_scaled_neighbours_need_no_sweep(scale):
     system = System(0, ["tri"], implication="product")

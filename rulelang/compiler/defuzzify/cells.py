@@ -31,20 +31,20 @@ _ROOTS = [-1.0, -_INNER[0], -_INNER[1], 0.0, _INNER[1], _INNER[0], 1.0]
 _NODES = [(root + 1) / 2 for root in _ROOTS]
 _MOST_COMPARED = 40
 _FAINTEST = 1e-280
-_SHOULDERS = 0.5, 1e-3, 1e-10
+SHOULDERS = 0.5, 1e-3, 1e-10
 """A curve has edges at these shares of its peak, so that no cell can step over a narrow one."""
 _STRAIGHT_ERROR, _CURVED_ERROR = 1e-13, 5e-8
 """What one cell's area may be out by, as a share of the least that the whole can be."""
 
 
-def _legendre(degree: int, x: float) -> float:
+def legendre(degree: int, x: float) -> float:
     before, value = 0.0, 1.0
     for k in range(degree):
         before, value = value, ((2 * k + 1) * x * value - k * before) / (k + 1)
     return value
 
 
-_WEIGHTS = [1 / (42 * _legendre(6, root) ** 2) for root in _ROOTS]
+_WEIGHTS = [1 / (42 * legendre(6, root) ** 2) for root in _ROOTS]
 
 
 class Place(NamedTuple):
@@ -190,7 +190,7 @@ class Outline:
 
         def size(*degrees: int) -> Unit:
             pairs = list(zip(_WEIGHTS, _ROOTS, strict=True))
-            terms = ([(2 * k + 1) * w * _legendre(k, x) for w, x in pairs] for k in degrees)
+            terms = ([(2 * k + 1) * w * legendre(k, x) for w, x in pairs] for k in degrees)
             return self.graph.sum(abs(_dot(each, heights)) for each in terms)
 
         graph, last = self.graph, size(5, 6)
@@ -271,7 +271,7 @@ class Outline:
         for position, (shape, _) in enumerate(self._sets):
             for x in shape.landmarks():
                 owners[graph.unit(x)].append(position)
-        for share in _SHOULDERS:
+        for share in SHOULDERS:
             for position, (shape, _) in enumerate(self._sets):
                 if not shape.straight:
                     level = graph.unit(shape.peak(graph, self.low, self.high)) * share

@@ -11,6 +11,7 @@ from rulelang.compiler.defuzzify.clipped import Concluded, union_terms
 from rulelang.compiler.defuzzify.in_turn import in_turn
 from rulelang.compiler.defuzzify.maxima import maxima, within
 from rulelang.compiler.defuzzify.scaled import overlap_terms
+from rulelang.compiler.defuzzify.smooth import smooth_centroid
 from rulelang.compiler.defuzzify.sweep import sweep
 from rulelang.compiler.degrees import aggregate
 from rulelang.compiler.numbers import tidy
@@ -64,6 +65,7 @@ def defuzzify(
     closed_form = _centroid if method == "centroid" else bisector
     found = closed_form(graph, variable, pairs(solid), low, high) if solid else graph.nan
     found = found or in_turn(graph, variable, pairs(solid), low, high)
+    found = found or smooth_centroid(graph, variable, pairs(solid), low, high)
     value = found or sweep(graph, variable, pairs(solid), low, high)
     if not found and (trapezoids := _tuned_trapezoids(variable, pairs(solid))):
         quick, is_ordered = ordered.ordered_centroid(graph, trapezoids, domain)
