@@ -21,7 +21,8 @@ from rulelang.learn.rough.greedy import completed, greedy_order
 from rulelang.learn.rough.interior import minimise
 from rulelang.learn.rough.partitions import Partitions
 from rulelang.learn.rough.table import DecisionTable
-from rulelang.scoring import columns_of, cross_validate
+from rulelang.scoring import cross_validate
+from rulelang.tables.memory import columns_of
 
 HERE = Path(__file__).resolve().parent
 TABLES = HERE.parents[1] / "shared" / "data" / "tables"

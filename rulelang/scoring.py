@@ -15,25 +15,10 @@ from rulelang.runtime.engine import Engine
 from rulelang.runtime.rows import Rows
 from rulelang.syntax import tree
 from rulelang.tables.columns import Encoded, Encoder, require_sound
-from rulelang.tables.frames import Answers, Frame
+from rulelang.tables.frames import Answers
 from rulelang.tables.headers import locate
-from rulelang.tables.memory import Columns, is_path, read_columns
-from rulelang.tables.records import field_of
+from rulelang.tables.memory import Columns, columns_of
 from rulelang.values import Domain, Range, show
-
-
-def columns_of(table: Any, expected: Collection[str] = ()) -> Columns:
-    """A path, a dict of columns or a data frame, in memory."""
-    if isinstance(table, Columns):
-        return table
-    if is_path(table):
-        return read_columns(table, expected)
-    frame = Frame(table)
-    return Columns(
-        list(map(str, frame.headers)),
-        [frame.column(i) for i in range(len(frame.headers))],
-        frame.rows,
-    )
 
 
 def score(
@@ -157,13 +142,8 @@ def encoded_inputs(
     """The table's inputs, checked. Those that the named variables need must have a column."""
     roots = tuple(engine.circuit.port(name).value for name in names)
     positions = engine.locate(columns.headers, roots, missing)
-    given = {
-        n: field_of(n, columns.headers[i], columns.columns[i], positions)
-        for n, i in positions.items()
-    }
-    rows = engine.encode(
-        given, columns.rows, {name: columns.marks.get(i) for name, i in positions.items()}
-    )
+    given, marks = columns.inputs(positions)
+    rows = engine.encode(given, columns.rows, marks)
     for name, position in positions.items():
         require_sound(rows.columns[name], columns.headers[position])
     return rows

@@ -14,9 +14,9 @@ from rulelang.base.arrays import Column
 from rulelang.errors import CaseError, listing
 from rulelang.learn.encoding import encode
 from rulelang.rulebase import RuleBase, dumps, load
-from rulelang.scoring import columns_of
 from rulelang.tables.frames import Frame
 from rulelang.tables.headers import locate
+from rulelang.tables.memory import columns_of
 from rulelang.tables.writer import unused_name
 from rulelang.values import Range, Value, is_gap, show
 

@@ -18,7 +18,7 @@ from rulelang.result import Result
 from rulelang.rulebase import RuleBase
 from rulelang.runtime.items import flattened
 from rulelang.runtime.model import Model
-from rulelang.tables.records import field_of, locate_inputs
+from rulelang.tables.records import cells_by_input, locate_inputs
 from rulelang.tables.source import as_table_file
 from rulelang.values import List, Value, show
 from rulelang.values.spelling import fold, loose
@@ -316,12 +316,8 @@ class _Table:
 
     def _trial(self, trial: Trial, cells: Sequence[Any]) -> Trial:
         try:
-            case = {
-                name: self._readers[name, i](
-                    field_of(name, self._headers[i], [cells[i]], self._inputs)[0]
-                )
-                for name, i in self._inputs.items()
-            }
+            given = cells_by_input(self._inputs, self._headers, lambda i: [cells[i]])
+            case = {n: self._readers[n, i](given[n][0]) for n, i in self._inputs.items()}
             asked = [(n, self._wanted(n, cells, i)) for n, i in self._expected]
             wanted = [(name, value) for name, value in asked if value is not None]
             result = self._rules.run(case)

@@ -14,9 +14,7 @@ from rulelang.base.decimals import margin
 from rulelang.errors import CaseError, suggestion
 from rulelang.ir.circuit import STATUSES
 from rulelang.rulebase import RuleBase
-from rulelang.scoring import columns_of
-from rulelang.tables.memory import Columns
-from rulelang.tables.records import field_of
+from rulelang.tables.memory import Columns, columns_of
 from rulelang.tables.texts import cells_of
 from rulelang.values import Range, show
 
@@ -60,11 +58,7 @@ class _Run:
         self._rules, engine = rules, rules.engine
         roots = tuple(unit for name in names for unit in rules.circuit.port(name)[:2])
         positions = engine.locate(columns.headers, roots, [n for n in missing if n in rules.inputs])
-        given = {
-            n: field_of(n, columns.headers[i], columns.columns[i], positions)
-            for n, i in positions.items()
-        }
-        marks = {name: columns.marks.get(i) for name, i in positions.items()}
+        given, marks = columns.inputs(positions)
         self._rows = rows = engine.encode(given, columns.rows, marks, None)
         results = engine.evaluate((*roots, *engine.fault_units), rows)
         self.faults = engine.faults(results[len(roots) :], rows, None)

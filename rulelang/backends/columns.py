@@ -3,6 +3,7 @@
 import math
 import struct
 from collections.abc import Mapping, Sequence
+from ctypes import c_size_t
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,7 +57,8 @@ class Refused(Exception):
 
 
 def address_of(array: Column) -> int:
-    return array.ctypes.data
+    """It is the first field of NumPy's C struct. `array.ctypes` takes five times as long."""
+    return c_size_t.from_address(id(array) + object.__basicsize__).value
 
 
 def chunk_of(array: Column, form: str = "float64", table: Column | None = None) -> Chunk:

@@ -94,7 +94,8 @@ def run_learner(
 ) -> RuleBase:
     """Call `learn` on the table with the options, write its rules, and return them."""
     from rulelang.learn.encoding import names_of
-    from rulelang.scoring import columns_of, cross_validate, size_of
+    from rulelang.scoring import cross_validate, size_of
+    from rulelang.tables.memory import columns_of
 
     console.refuse_to_overwrite(output, table)
     columns = columns_of(table, [*names_of(options["target"] or ()), *options["ignore"]])

@@ -116,7 +116,10 @@ def _tsukamoto(scope: Scope, variable: Variable, firings: Sequence[Firing]) -> _
         joins_rules = "aggregation" in variable.options
         for strength in [aggregate(graph, variable, strengths)] if joins_rules else strengths:
             ((left, right),) = shapes.build(*key).cut(graph, strength)
-            place = graph.where(graph.unit(left) > -math.inf, left, right)
+            # The open end is a constant unless the set is being tuned, so no choice remains.
+            left, right = graph.unit(left), graph.unit(right)
+            is_rising = right.equals(math.inf) if right.kind is Op.CONSTANT else left > -math.inf
+            place = graph.where(is_rising, left, right)
             weights.append(strength)
             terms.append(graph.where(strength > 0.0, strength * place, 0.0))
     total = graph.sum(weights)

@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Callable, Mapping
-from functools import cache
+from functools import cache, partial
 
 from rulelang.checker.program import Variable
 from rulelang.errors import CaseError, counted, listing
 from rulelang.tables.headers import account_for_default, remark_on_doubtful
-from rulelang.tables.records import field_of, locate_inputs
+from rulelang.tables.records import cells_by_input, locate_inputs
 from rulelang.values import Value, quoted
 from rulelang.values.spelling import DecimalMark
 
@@ -41,12 +41,9 @@ def case_at(
             # The marks of earlier batches hold for this row, as they do in a run.
             readers = {n: cell_reader(inputs[n], opened.marks.get(i)) for n, i in positions.items()}
             if 0 < (index := row - passed) <= batch.rows:
-                own = batch.part(index - 1, index)
-                cells = {
-                    name: cells_of(field_of(name, opened.headers[i], opened.cells(own, i), inputs))
-                    for name, i in positions.items()
-                }
-                return {name: readers[name](cells[name][0]) for name in inputs if name in cells}
+                own = partial(opened.cells, batch.part(index - 1, index))
+                cells = cells_by_input(positions, opened.headers, own)
+                return {n: readers[n](cells_of(cells[n])[0]) for n in inputs if n in cells}
             passed += batch.rows
     raise CaseError(f"there is no row {row}: {table} has {counted(passed, 'row')}")
 

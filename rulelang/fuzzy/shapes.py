@@ -77,7 +77,7 @@ class Bell(Shape):
         self.analytic = isinstance(slope, float) and (2 * slope).is_integer()
 
     def membership(self, xp: Arithmetic, x: Any) -> Any:
-        distance = xp.divide(x - self.centre, self.width)
+        distance = (x - self.centre) * xp.divide(1.0, self.width)
         square = distance * distance
         # A few products are far quicker than a power.
         if isinstance(self.slope, float) and self.slope in range(1, 9):
@@ -102,7 +102,7 @@ class Sigmoid(Shape):
         return xp.divide(1.0, 1.0 + xp.exp(self.slope * (self.centre - x)))
 
     def cut(self, xp: Arithmetic, level: Any) -> list[Interval]:
-        edge = self.centre + xp.divide(xp.log(xp.divide(level, 1.0 - level)), self.slope)
+        edge = self.centre + xp.log(xp.divide(level, 1.0 - level)) * xp.divide(1.0, self.slope)
         return [(xp.where(self.slope > 0, edge, -INF), xp.where(self.slope > 0, INF, edge))]
 
     def landmarks(self) -> list[Any]:

@@ -12,9 +12,9 @@ from rulelang.base.arrays import Column
 from rulelang.errors import CaseError, counted, listing
 from rulelang.learn.cells import MISSING_CODE, read_columns, read_dates
 from rulelang.learn.progress import Remark, silent
-from rulelang.scoring import columns_of, find_columns
+from rulelang.scoring import find_columns
 from rulelang.tables.headers import locate
-from rulelang.tables.memory import Columns
+from rulelang.tables.memory import Columns, columns_of
 from rulelang.values import Category, Value, show
 from rulelang.values.date import day_of
 from rulelang.values.spelling import loose

@@ -20,9 +20,9 @@ from rulelang.base.arrays import Column
 from rulelang.errors import CaseError, RulelangError, counted, listing
 from rulelang.learn.encoding import Attribute, encode, names_of
 from rulelang.learn.progress import Remark, silent
-from rulelang.scoring import columns_of, find_columns, read_weights
+from rulelang.scoring import find_columns, read_weights
 from rulelang.tables.columns import Encoder
-from rulelang.tables.memory import Columns
+from rulelang.tables.memory import Columns, columns_of
 from rulelang.values import Date, Range, show
 
 _MOST_COPIES = 20_000_000

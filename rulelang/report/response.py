@@ -1,6 +1,6 @@
 """The page of `rulelang plot`: how each result responds to one input or two, and the fuzzy sets."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,9 +16,8 @@ from rulelang.report.surface import surface
 from rulelang.report.sweep import GAPS, Sweep, Sweeper
 from rulelang.runtime.model import Model
 from rulelang.tables.columns import Encoder, require_sound
-from rulelang.tables.frames import Frame
-from rulelang.tables.memory import is_path, read_columns
-from rulelang.tables.records import field_of, locate_inputs
+from rulelang.tables.memory import columns_of
+from rulelang.tables.records import locate_inputs
 from rulelang.values import Range, show
 
 _MOST_RESULTS, _MOST_DOTS, _MOST_BELIEFS = 12, 2000, 4
@@ -104,20 +103,14 @@ def _read_table(
 ) -> dict[str, Array]:
     """The columns that the table has for the inputs and the results."""
     names = [name for name in (*rules.inputs, *results) if _is_plain(rules, name)]
-    column: Callable[[int], Any]
-    if is_path(table):
-        read = read_columns(table, names)
-        headers, marks, column = read.headers, read.marks, read.columns.__getitem__
-    else:
-        frame = Frame(table)
-        headers, marks, column = frame.headers, {}, frame.column
-    columns, positions = {}, locate_inputs(dict.fromkeys(names), headers)
+    read = columns_of(table, names)
+    columns, positions = {}, locate_inputs(dict.fromkeys(names), read.headers)
+    given, marks = read.inputs(positions)
     for name, position in positions.items():
         domain = rules.program.variables[name].domain
         domain = domain if name in rules.inputs else domain.widened
-        cells = field_of(name, headers[position], column(position), positions)
-        encoded = Encoder(domain, codes, marks.get(position)).encode(cells, 1)
-        columns[name] = require_sound(encoded, headers[position])
+        encoded = Encoder(domain, codes, marks[name]).encode(given[name], 1)
+        columns[name] = require_sound(encoded, read.headers[position])
     if not columns:
         raise CaseError(f"the table has no column for any of {listing(rules.inputs)}")
     return columns

@@ -36,6 +36,8 @@ class Engine:
         self._evaluators: dict[object, tuple[list[Any], Any]] = {}
         self._hopeful: dict[tuple[Unit, ...], tuple[Unit, ...]] = {}
         self._reader = Reader(circuit)
+        measured = {each.name for each in circuit.measures}
+        self._placers = {n: x for n, x in self._reader.placers.items() if n not in measured}
         self._located = lru_cache(_MOST_EVALUATORS)(self._locate)
 
     def needs(self, roots: tuple[Unit, ...]) -> list[str]:
@@ -91,7 +93,8 @@ class Engine:
     ) -> Rows:
         """Whoever reads a table in batches gives its `currencies`, and remarks on the whole."""
         rows = Rows(count, {}, dict(self.circuit.codes), self.circuit.program.lists)
-        self._reader.add(rows, columns, marks or {}, most_faults, currencies)
+        if columns:
+            self._reader.add(rows, columns, marks or {}, most_faults, currencies)
         return rows
 
     def evaluate(
@@ -158,31 +161,46 @@ class Engine:
         The first roots are the values of `names`, which come as `Answers` takes them. The result
         is None if a cell or a result is bad, which `encode` and `faults` can then explain.
         """
-        circuit, roots = self.circuit, (*roots, self.circuit.faulty)
+        circuit, wanted = self.circuit, len(roots)
+        if circuit.faulty is not circuit.graph.false or not roots:
+            roots += (circuit.faulty,)
         if circuit.program.list_names or not circuit.parts.keys().isdisjoint(names):
             rows = self.encode(columns, count)
-            *results, faulty = self.evaluate(roots, rows, threads)
-            is_bad = faulty.any() or any(each.faults for each in rows.columns.values())
-            return None if is_bad else (rows, results)
+            results = None if rows.has_faults else self.evaluate(roots, rows, threads)
+        else:
+            rows = self.encode({}, count)
+            results = self._evaluate_in_place(roots, names, columns, rows, threads)
+        if results is None or any(map(np.count_nonzero, results[wanted:])):
+            return None
+        return rows, results[:wanted]
+
+    def _evaluate_in_place(
+        self,
+        roots: tuple[Unit, ...],
+        names: Sequence[str],
+        columns: Mapping[str, Any],
+        rows: Rows,
+        threads: int | None,
+    ) -> list[Column] | None:
+        """A column that machine code cannot read is added to `rows`. None if a cell is bad."""
         needs, evaluator = self._evaluator(roots)
         placed: dict[str, InPlace] = {}
-        if evaluator.is_compiled_for(count):
-            measured, placers = {each.name for each in circuit.measures}, self._reader.placers
+        if evaluator.is_compiled_for(rows.count):
             for name, column in columns.items():
-                if name not in measured and (found := placers[name].place(column)):
+                if (placer := self._placers.get(name)) and (found := placer.place(column)):
                     placed[name] = found
-        rows, variables = self.encode({}, count), self.circuit.program.variables
+        variables = self.circuit.program.variables
         while True:
-            rest = {n: c for n, c in columns.items() if n not in placed and n not in rows.columns}
-            self._reader.add(rows, rest, {})
-            if any(each.faults for each in rows.columns.values()):
-                return None
+            if len(placed) < len(columns):
+                rest = (name for name in columns if name not in placed and name not in rows.columns)
+                self._reader.add(rows, {name: columns[name] for name in rest}, {})
+                if rows.has_faults:
+                    return None
             order = list(dict.fromkeys([*needs, *placed]))
             given = [placed.get(name) or rows.numbers(name) for name in order]
             choices = [variables[name].domain.choices(len(rows.codes)) for name in names]
             try:
-                *results, faulty = evaluator.many(given, count, threads, choices)
-                return None if np.count_nonzero(faulty) else (rows, results)
+                return evaluator.many(given, rows.count, threads, choices)  # type: ignore[no-any-return]
             except Refused as refusal:
                 del placed[order[refusal.args[0]]]
 

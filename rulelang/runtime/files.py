@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -25,7 +26,7 @@ from rulelang.runtime.rows import Rows
 from rulelang.tables.frames import Answers
 from rulelang.tables.headers import remark_on_doubtful
 from rulelang.tables.reader import open_table
-from rulelang.tables.records import field_of
+from rulelang.tables.records import cells_by_input
 from rulelang.tables.source import TableFile, as_table_file
 from rulelang.tables.table import BLANK, Batch, Table, footer_hint, schema_of
 from rulelang.tables.writer import create_table, unused_name
@@ -248,12 +249,8 @@ class Run:
         self, batch: Batch, rows_before: int, marks: _Marks, currencies: dict[str, str]
     ) -> _Inferred:
         engine, most = self._engine, None if self._marking else 1
-        given: dict[str, Any] = {
-            n: field_of(n, self.table.headers[i], self.table.cells(batch, i), self._positions)
-            if batch.rows
-            else []
-            for n, i in self._positions.items()
-        }
+        cells: Any = partial(self.table.cells, batch) if batch.rows else lambda _: []
+        given = cells_by_input(self._positions, self.table.headers, cells)
         for name, value in self._given.items():
             given[name] = (
                 [value] * batch.rows if type(value) is list else pa.repeat(value, batch.rows)

@@ -12,7 +12,7 @@ from rulelang.ir.units import Unit
 from rulelang.runtime.engine import Engine
 from rulelang.runtime.rows import Rows
 from rulelang.tables.frames import Answers, Frame, is_lazy
-from rulelang.tables.records import field_of
+from rulelang.tables.records import cells_by_input
 from rulelang.values import Bool, Value
 
 
@@ -151,10 +151,7 @@ class Network:
         names: Sequence[str] = (),
     ) -> tuple[Rows, list[Column]]:
         engine, positions = self._engine, self._locate(frame.headers, roots, missing)
-        given = {
-            n: field_of(n, frame.headers[i], frame.column(i), positions)
-            for n, i in positions.items()
-        }
+        given = cells_by_input(positions, frame.headers, frame.column)
         if inferred := engine.infer(tuple(roots), names, given, frame.rows, threads):
             return inferred
         rows = engine.encode(given, frame.rows)

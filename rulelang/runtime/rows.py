@@ -35,6 +35,10 @@ class Rows(NamedTuple):
     lists: Mapping[str, str] = {}
     """The list of each column that has a cell for each item."""
 
+    @property
+    def has_faults(self) -> bool:
+        return any(each.faults for each in self.columns.values())
+
     def take(self, positions: Column) -> "Rows":
         columns = {}
         for name, each in self.columns.items():

@@ -7,6 +7,7 @@ from itertools import chain
 from typing import Any
 
 from rulelang.errors import FileError, listing
+from rulelang.tables.records import cells_by_input
 from rulelang.values.spelling import DecimalMark
 
 
@@ -18,6 +19,11 @@ class Columns:
     rows: int
     marks: Mapping[int, DecimalMark | None] = field(default_factory=dict)
 
+    def inputs(self, positions: Mapping[str, int]) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The cells of each input that is at one of these positions, and its decimal mark."""
+        marks = {name: self.marks.get(i) for name, i in positions.items()}
+        return cells_by_input(positions, self.headers, self.columns.__getitem__), marks
+
     def take(self, rows: Any) -> "Columns":
         def taken(column: Any) -> Any:
             return [column[row] for row in rows] if isinstance(column, list) else column.take(rows)
@@ -27,6 +33,22 @@ class Columns:
 
 def is_path(table: object) -> bool:
     return isinstance(table, (str, os.PathLike))
+
+
+def columns_of(table: Any, expected: Collection[str] = ()) -> Columns:
+    """A path, a dict of columns or a data frame, in memory."""
+    if isinstance(table, Columns):
+        return table
+    if is_path(table):
+        return read_columns(table, expected)
+    from rulelang.tables.frames import Frame
+
+    frame = Frame(table)
+    return Columns(
+        list(map(str, frame.headers)),
+        [frame.column(i) for i in range(len(frame.headers))],
+        frame.rows,
+    )
 
 
 def read_columns(path: Any, expected: Collection[str] = ()) -> Columns:

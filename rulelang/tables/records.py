@@ -2,12 +2,13 @@
 
 >>> locate_inputs(["amount", "policy.excess"], ["Policy", "amount"])
 {'amount': 1, 'policy.excess': 0}
->>> field_of("policy.excess", "Policy", [{"excess": 250}, None, '{"Excess": 19.99}'])
-[250, None, 19.99]
+>>> policies = [{"excess": 250}, None, '{"Excess": 19.99}']
+>>> cells_by_input({"policy.excess": 0}, ["Policy"], lambda _: policies)
+{'policy.excess': [250, None, 19.99]}
 """
 
 import json
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -34,10 +35,15 @@ def locate_inputs(
     return found
 
 
-def field_of(name: str, header: object, column: Any, inputs: Collection[str] = ()) -> Any:
-    """A name's cells, from the column that `locate_inputs` found for it among these `inputs`."""
-    path = _place(name, [header])[1] if "." in name else ""
-    return field_in(column, path, name, inputs) if path else column
+def cells_by_input(
+    positions: Mapping[str, int], headers: Sequence[object], column: Callable[[int], Any]
+) -> dict[str, Any]:
+    """Each input's cells, given what `locate_inputs` found and the column at each position."""
+    cells = {}
+    for name, i in positions.items():
+        path = _place(name, [headers[i]])[1] if "." in name else ""
+        cells[name] = field_in(column(i), path, name, positions) if path else column(i)
+    return cells
 
 
 def field_in(column: Any, path: str, name: str, inputs: Collection[str]) -> Any:

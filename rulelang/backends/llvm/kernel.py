@@ -82,9 +82,6 @@ class Kernel:
         rows, leaves = results[0].shape[-1], len(self._subgraph.leaves)
         members, columns = results[0].size // rows, len(inputs) + len(results)
         work = (self._work + _WORK_A_COLUMN * columns) * members
-        worthwhile = int(rows * work / _WORK_A_THREAD)
-        threads = min(threads or cores(), worthwhile) if worthwhile > 1 else 1
-        step = -(-int(min(_WORK_A_CALL / work + 1, rows / threads + 1)) // BLOCK) * BLOCK
         written = b"".join(map(_written, results, choices, range(leaves, leaves + len(results))))
 
         def run(start: int, stop: int) -> None:
@@ -92,7 +89,14 @@ class Kernel:
             read = [_read(x, start, min(i, leaves), i < leaves) for i, x in enumerate(inputs)]
             self._drive(b"".join(read) + written, len(inputs), columns, start, stop, members)
 
-        cuts = sorted({*range(0, rows, step), rows}.union(*[each.starts for each in inputs]))
+        worthwhile = int(rows * work / _WORK_A_THREAD)
+        starts = [start for each in inputs for start in each.starts if start]
+        if worthwhile < 2 and not starts:
+            run(0, rows)
+            return
+        threads = min(threads or cores(), worthwhile) if worthwhile > 1 else 1
+        step = -(-int(min(_WORK_A_CALL / work + 1, rows / threads + 1)) // BLOCK) * BLOCK
+        cuts = sorted({*range(0, rows, step), rows, *starts})
         if threads == 1:
             for start, stop in pairwise(cuts):
                 run(start, stop)

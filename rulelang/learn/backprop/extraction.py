@@ -22,8 +22,9 @@ from rulelang.learn.encoding import Attribute, names_of, read_attributes
 from rulelang.learn.progress import Progress, Remark, silent
 from rulelang.learn.writing import Writer, joined, rule_base
 from rulelang.rulebase import RuleBase
-from rulelang.scoring import columns_of, find_columns
+from rulelang.scoring import find_columns
 from rulelang.syntax import tree
+from rulelang.tables.memory import columns_of
 
 SECONDS = 15.0
 _MOST_CELLS = 20_000_000

@@ -17,7 +17,8 @@ from rulelang.learn.examples import Examples, examples_of, remark_on_unpredicted
 from rulelang.learn.progress import Progress, Remark, part, silent
 from rulelang.learn.writing import rule_base
 from rulelang.rulebase import RuleBase
-from rulelang.scoring import columns_of, find_columns, score
+from rulelang.scoring import find_columns, score
+from rulelang.tables.memory import columns_of
 
 MOST_HIDDEN = 256
 _MOST_ROWS = 200_000

@@ -11,7 +11,7 @@ from rulelang.learn.examples import Examples, examples_of, require_cap
 from rulelang.learn.progress import Progress, Remark, silent
 from rulelang.learn.writing import rule_base
 from rulelang.rulebase import RuleBase
-from rulelang.scoring import columns_of
+from rulelang.tables.memory import columns_of
 from rulelang.values import quoted
 
 _GREATEST = 1e100

@@ -11,9 +11,10 @@ from rulelang.base.arrays import Column
 from rulelang.errors import CaseError, listing
 from rulelang.rulebase import RuleBase
 from rulelang.runtime.rows import Rows
-from rulelang.scoring import columns_of, encoded_inputs, read_column
+from rulelang.scoring import encoded_inputs, read_column
 from rulelang.tables.columns import Encoded
 from rulelang.tables.headers import locate
+from rulelang.tables.memory import columns_of
 from rulelang.values import Range
 
 _CELLS = 500_000

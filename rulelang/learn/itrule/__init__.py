@@ -12,7 +12,7 @@ from rulelang.learn.itrule.text import write_models
 from rulelang.learn.itrule.top import figure, rank_rules
 from rulelang.learn.progress import Progress, Remark, silent
 from rulelang.rulebase import RuleBase
-from rulelang.scoring import columns_of
+from rulelang.tables.memory import columns_of
 from rulelang.values import Value
 
 __all__ = ["figure", "itrule"]

@@ -13,7 +13,7 @@ from rulelang.learn.scorecard.points import learn_card
 from rulelang.learn.scorecard.text import paragraphs
 from rulelang.learn.writing import rule_base
 from rulelang.rulebase import RuleBase
-from rulelang.scoring import columns_of
+from rulelang.tables.memory import columns_of
 from rulelang.values import Value, show
 
 
