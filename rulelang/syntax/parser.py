@@ -1,6 +1,7 @@
 """Text to tree. A file with mistakes is parsed again statement by statement, for one error each."""
 
 import re
+import sys
 import zlib
 from contextlib import suppress
 from functools import cache, partial
@@ -10,6 +11,7 @@ from threading import Lock
 from typing import Any, NamedTuple
 
 from lark import Lark, UnexpectedInput
+from lark import __version__ as lark_version
 from platformdirs import user_cache_path
 
 from rulelang.base import limits
@@ -77,7 +79,10 @@ def _lark() -> Lark:
     build = partial(Lark, grammar, parser="lalr", lexer=ContextualLexer, transformer=_BUILDER)
     with suppress(OSError):
         folder = user_cache_path("rulelang", ensure_exists=True)
-        tables, checksum = folder / "rules.lalr", folder / "rules.crc"
+        # Two versions that shared one file would keep replacing it.
+        version = f"{grammar}{lark_version}{sys.version_info[:2]}"
+        tables = folder / f"{zlib.crc32(version.encode()):08x}.lalr"
+        checksum = tables.with_suffix(".crc")
         # A damaged pickle can still load, and then parse wrongly.
         stated = checksum.read_bytes() if checksum.exists() else b""
         if tables.exists() and _checksum(tables) != stated:

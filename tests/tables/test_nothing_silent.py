@@ -209,7 +209,7 @@ def test_standard_output_is_utf8_in_any_locale(folder, monkeypatch):
 def test_a_damaged_parser_cache_is_rebuilt(folder, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(folder))
     command("run", "a.rules", "--set", "x=1")
-    if not (cache := folder / "rulelang" / "rules.lalr").exists():
+    if not (cache := next(folder.glob("rulelang/*.lalr"), None)):
         pytest.skip("this system keeps its caches elsewhere")
     cache.write_bytes(cache.read_bytes().replace(b"output", b"outpat"))
     assert command("run", "a.rules", "--set", "x=1").stdout == "y = 1\n"
