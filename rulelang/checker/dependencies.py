@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from rulelang.checker.program import Expression, FuzzySet, Program, Query, Read, walk
+from rulelang.checker.program import Expression, Program, Query, Read, expressions_of, walk
 
 
 def upstream(program: Program, targets: Iterable[str]) -> list[str]:
@@ -61,12 +61,7 @@ def provided_for(program: Program, names: Iterable[str] | None = None) -> set[st
 def nodes_of(program: Program, name: str) -> list[Expression]:
     if name in program.lets:
         return walk(program.lets[name].value)
-    variable = program.variables[name]
-    rules = variable.rules + variable.overrides
-    roots = [variable.binding, *(r.condition for r in rules), *(r.conclusion for r in rules)]
-    return [
-        node for root in roots if root and not isinstance(root, FuzzySet) for node in walk(root)
-    ]
+    return [node for each in expressions_of(program.variables[name]) for node in walk(each)]
 
 
 def all_nodes(program: Program) -> list[Expression]:

@@ -67,7 +67,7 @@ class Rules:
             nodes = self._weighing()
             undecided = [rule for rule in undecided if not self._scores(rule)]
         else:
-            counting.sort(key=lambda rule: -self._strength(rule))
+            counting.sort(key=lambda rule: -self._part(rule))
             nodes = self.listed(counting, "also counted")
             if verdict := self._verdict(counting, bool(overriding)):
                 nodes.append(Node("note", verdict))
@@ -136,6 +136,14 @@ class Rules:
         return (
             float(self._trace[self._side.strengths[rule]]) if rule in self._side.strengths else 1.0
         )
+
+    def _part(self, rule: Rule) -> float:
+        """How much a rule that counts gives to the result: its strength, or its share of a sum."""
+        said = rule.conclusion
+        if self._variable.options.get("collect") != "sum" or isinstance(said, FuzzySet):
+            return self._strength(rule)
+        amount = said.value if isinstance(said, Constant) else self._conditions.number(said)
+        return abs(float(amount or 0.0))
 
     def _overridden(self, rule: Rule) -> str:
         if self._is_given:
@@ -239,9 +247,9 @@ class Rules:
         if ruled_out := [show(value) for value, score in scores.items() if score == -math.inf]:
             return f"rules out {listing(ruled_out)}"
         if isinstance(self._variable.domain, Bool):
-            return f"evidence {log_odds(scores):+.2f}"
+            return f"evidence {log_odds(scores):+z.2f}"
         return "evidence " + listing(
-            (f"{score:+.2f} for {show(value)}" for value, score in scores.items()), 6
+            (f"{score:+z.2f} for {show(value)}" for value, score in scores.items()), 6
         )
 
     def _distribution(
@@ -253,14 +261,14 @@ class Rules:
             return Node(
                 "note",
                 f"{title} {share(probabilities[True], needed, 1 - needed, digits=4)}",
-                note=f"log-odds {log_odds(scores):+.2f}",
+                note=f"log-odds {log_odds(scores):+z.2f}",
                 figures=figures,
             )
         leading = sorted(probabilities, key=lambda value: -probabilities[value])
         text = listing(
             (f"{show(value)} {share(probabilities[value], needed)}" for value in leading), 6
         )
-        note = "scores " + listing((f"{scores[value]:+.2f}" for value in leading), 6)
+        note = "scores " + listing((f"{scores[value]:+z.2f}" for value in leading), 6)
         return Node("note", f"{title}: {text}", note=note, figures=figures)
 
 

@@ -261,3 +261,13 @@ def test_a_range_is_one_test_that_names_the_end_that_is_missed():
         "✓ age in 18..65 — age = 30",
         "✗ age in 18..65 — age = 70, 5 too high",
     ]
+
+
+def test_a_sum_is_explained_by_its_largest_amounts():
+    amounts = ["1.5", "2", "0.99", "3", "price * 3", "-45"]
+    rules = [f"if x > {i} then fee := {each}" for i, each in enumerate(amounts)]
+    result = rulelang.loads("output fee: number collect=sum\n" + "\n".join(rules)).run(
+        {"x": 7, "price": 19.99}
+    )
+    shown = [each.text for each in result.explain("fee").tree.children if each.kind == "rule"]
+    assert [each.partition(":= ")[2] for each in shown] == ["price * 3", "-45", "3", "2"]
