@@ -36,12 +36,16 @@ def amount_of(number: Unit) -> Amount | None:
     return amounts[number]  # type: ignore[no-any-return]
 
 
+def places_in(number: float) -> int:
+    """The decimal places that a finite number is written with."""
+    return max(-int(Decimal(repr(number)).normalize().as_tuple().exponent), 0)
+
+
 def _from_operands(unit: Unit) -> Amount | None:
     if unit is unit.graph.nan:
         return Amount(0, 0.0)
     if unit.kind is Op.CONSTANT and unit.sort != "bit" and math.isfinite(unit.payload):
-        exponent = Decimal(repr(unit.payload)).normalize().as_tuple().exponent
-        return Amount(max(-int(exponent), 0), abs(unit.payload))
+        return Amount(places_in(unit.payload), abs(unit.payload))
     operands = unit.operands[1:] if unit.kind is Op.SELECT else unit.operands
     parts = [unit.graph.amounts[x] for x in (operands[:1] if unit.kind is Op.DECIMAL else operands)]
     if not parts or None in parts:

@@ -117,5 +117,6 @@ def _can_be_set(scope: Scope, bit: Unit) -> bool:
             return True
         if (steps := steps + len(inside) * len(samples(source))) > _MOST_STEPS:
             return True
-        pending += {substituted([bit], source, each, sources)[0] for each in samples(source)}
+        cases = ({source: bit.graph.unit(each)} for each in samples(source))
+        pending += {substituted([bit], case, sources)[0] for case in cases}
     return False

@@ -41,7 +41,7 @@ from rulelang.values import Bool, Category, Range
 
 Terms: TypeAlias = tuple[tuple[int, Unit], ...]
 """Pairs of a value's position and either a score for it, or a bit that rules it out."""
-_MOST_VALUES = 256
+MOST_VALUES = 256
 _MOST_STEPS = 300_000
 """Of lowering again. Past this, the inputs that share rules are completed one at a time."""
 _STEPS_A_BELIEF = 20
@@ -81,18 +81,18 @@ def completed(
     beliefs = results[0]
     for other in results[1:]:
         ratios = (graph.where(b > 0.0, a / b, 0.0) for a, b in zip(other, plain, strict=True))
-        beliefs = _normalised([a * b for a, b in zip(beliefs, ratios, strict=True)])
+        beliefs = normalised([a * b for a, b in zip(beliefs, ratios, strict=True)])
     all_given = graph.all(each.source.known for each in inputs)
     return [graph.where(all_given, *pair) for pair in zip(plain, beliefs, strict=True)]
 
 
-def _normalised(shares: Sequence[Unit]) -> list[Unit]:
+def normalised(shares: Sequence[Unit]) -> list[Unit]:
     graph = shares[0].graph
     total = graph.sum(shares)
     return [graph.where(total > 0.0, share / total, 0.0).as_degree() for share in shares]
 
 
-def _literals(scope: Scope, variable: Variable) -> Iterator[tuple[Expression, bool]]:
+def literals(scope: Scope, variable: Variable) -> Iterator[tuple[Expression, bool]]:
     """Each test in the variable's conditions, and whether a rule wants it true or false."""
     pending = [(each.condition, True) for each in variable.distributions]
     seen = set(pending)
@@ -123,49 +123,47 @@ def _covered_inputs(
     scope: Scope, variable: Variable, grader: Grader
 ) -> tuple[list[_Input], set[Unit]]:
     """The inputs whose every value some rule asks for, and the units of all the other tests."""
-    literals: dict[str | None, list[tuple[Expression, bool]]] = defaultdict(list)
-    for test, wanted in _literals(scope, variable):
-        literals[_subject(test)].append((test, wanted))
-    nodes = (node for test, _ in literals.get(None, ()) for node in walk(test))
+    by_subject: dict[str | None, list[tuple[Expression, bool]]] = defaultdict(list)
+    for test, wanted in literals(scope, variable):
+        by_subject[_subject(test)].append((test, wanted))
+    nodes = (node for test, _ in by_subject.get(None, ()) for node in walk(test))
     used_otherwise = {node.name for node in nodes if isinstance(node, (Read, Query))}
     inputs = {}
-    for name, own in literals.items():
+    for name, own in by_subject.items():
         each = scope.variables.get(name or "")
         if each and each.role == "input" and name not in used_otherwise:
             is_provided_for = each.rules or each.overrides or each.default is not None
             if not is_provided_for and (covered := _covered(scope, each, own)):
                 inputs[name] = covered
-    others = (test for name, own in literals.items() if name not in inputs for test, _ in own)
+    others = (test for name, own in by_subject.items() if name not in inputs for test, _ in own)
     boundary = {unit for test in others for unit in grader.grade(test) if unit} if inputs else set()
     return list(inputs.values()), boundary | {each.source for each in inputs.values()}
 
 
 def _covered(
-    scope: Scope, variable: Variable, literals: Sequence[tuple[Expression, bool]]
+    scope: Scope, variable: Variable, tests: Sequence[tuple[Expression, bool]]
 ) -> _Input | None:
     name, domain, circuit = variable.name, variable.domain, scope.circuit
     source = scope.supplied.get(name) if variable.priors else scope.outcomes[name].value
     if source is None or domain.open or not isinstance(domain, (Bool, Category, Range)):
         return None
     if isinstance(domain, Range):
-        bits = [bit for test, _ in literals for bit in scope.truth(test)]
+        bits = [bit for test, _ in tests for bit in scope.truth(test)]
         samples = scope.samples(source, toposort(bits, [source]), domain)
     else:
         samples = sorted(circuit.code(name, value) for value in domain.values)
-    if not 1 < len(samples) <= _MOST_VALUES:
+    if not 1 < len(samples) <= MOST_VALUES:
         return None
 
     def holds(test: Expression) -> list[bool]:
         if isinstance(test, Comparison):
-            compare = _OPERATORS.get(test.operator, operator.eq)
-            sides = [[getattr(each, "value", x) for each in test.operands] for x in samples]
-            return [compare(*pair) for pair in sides]
+            return holds_at(test, samples)
         values = (True,) if isinstance(domain, Bool) else getattr(test, "values", ())
         codes = {circuit.code(name, value) for value in values}
         return [sample in codes for sample in samples]
 
-    truths = {test: holds(test) for test, _ in literals}
-    asked = ([truth == wanted for truth in truths[test]] for test, wanted in literals)
+    truths = {test: holds(test) for test, _ in tests}
+    asked = ([truth == wanted for truth in truths[test]] for test, wanted in tests)
     if not all(map(any, zip(*asked, strict=True))):
         return None
     if variable.priors:
@@ -175,6 +173,19 @@ def _covered(
     rates = circuit.program.rates
     stated = {tuple(truths[test]): rates[test] for test in truths if test in rates}
     return _Input(source, samples, _fitted(len(samples), stated))
+
+
+def holds_at(test: Comparison, numbers: Sequence[float]) -> list[bool]:
+    """Whether a test against a written number holds when its other side is each of these."""
+    compare = _OPERATORS.get(test.operator, operator.eq)
+    return [compare(*(getattr(side, "value", x) for side in test.operands)) for x in numbers]
+
+
+def is_outside(belief: Unit, lows: Sequence[Unit], highs: Sequence[Unit]) -> Unit:
+    """Whether a belief is below all of the `lows`, or above all of the `highs`."""
+    graph = belief.graph
+    is_below = belief < reduce(graph.minimum, lows) * (1 - DEGREE_TOLERANCE)
+    return is_below | (belief > reduce(graph.maximum, highs) * (1 + DEGREE_TOLERANCE))
 
 
 def _fitted(count: int, rates: Mapping[tuple[bool, ...], float]) -> list[float]:
@@ -265,7 +276,8 @@ class _Groups:
     def _under(self, terms: Terms, missing: _Input, value: float) -> Terms:
         """The terms that can still count when the input has this value."""
         self._steps += len(terms)
-        units = substituted([unit for _, unit in terms], missing.source, value, self._boundary)
+        given = {missing.source: missing.source.graph.unit(value)}
+        units = substituted([unit for _, unit in terms], given, self._boundary)
         pairs = zip(terms, units, strict=True)
         return tuple((position, unit) for (position, _), unit in pairs if not unit.is_constant(0))
 
@@ -273,15 +285,11 @@ class _Groups:
         if all(each == without for each in under):
             return without
         graph, by_value = missing.source.graph, list(zip(*under, strict=True))
-        outside = graph.any(
-            (belief < reduce(graph.minimum, own) * (1 - DEGREE_TOLERANCE))
-            | (belief > reduce(graph.maximum, own) * (1 + DEGREE_TOLERANCE))
-            for belief, own in zip(without, by_value, strict=True)
-        )
+        outside = graph.any(map(is_outside, without, by_value, by_value))
         self._can_move |= outside is not graph.false
         sums = [graph.sum(map(graph.weigh, own, missing.weights)) for own in by_value]
         beliefs = []
-        for belief, own, mean in zip(without, by_value, _normalised(sums), strict=True):
+        for belief, own, mean in zip(without, by_value, normalised(sums), strict=True):
             given = own[0]
             for start, each in zip(missing.samples[1:], own[1:], strict=True):
                 given = graph.where(missing.source >= start, each, given)

@@ -17,6 +17,7 @@ from rulelang.compiler.completions import Terms, completed
 from rulelang.compiler.degrees import Grader
 from rulelang.compiler.evidence import lower_weighted
 from rulelang.compiler.numbers import snapped
+from rulelang.compiler.open_totals import within_totals
 from rulelang.compiler.outcome import Outcome
 from rulelang.compiler.parameters import log, priors_of, probabilities_of
 from rulelang.compiler.scope import Scope
@@ -57,6 +58,7 @@ def lower_probabilistic(scope: Scope, variable: Variable, grader: Grader) -> Out
     beliefs = plain = believe((), ())
     if not (fitted or variable.biases):
         beliefs = completed(scope, variable, grader, tuple(terms), believe)
+        beliefs = within_totals(scope, variable, beliefs)
     if beliefs != plain:
         side.adjustments[variable.name] = {
             value: graph.where(old > 0.0, graph.log(graph.maximum(new, 1e-300) / old), 0.0)

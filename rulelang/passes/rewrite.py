@@ -3,11 +3,11 @@
 >>> from rulelang.ir.units import formula
 >>> graph = Graph()
 >>> x, y = graph.leaf("x"), graph.leaf("y")
->>> [formula(each) for each in substituted([(x < 5.0) & (y < x)], x, 3.0, ())]
+>>> [formula(each) for each in substituted([(x < 5.0) & (y < x)], {x: graph.unit(3.0)}, ())]
 ['less(y, 3)']
 """
 
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from typing import TypeAlias
 
 from rulelang.ir.operations import MEANINGS, Op
@@ -70,13 +70,13 @@ def rebuilt(graph: Graph, unit: Unit, operands: list[Unit]) -> Unit:
 
 
 def substituted(
-    roots: Sequence[Unit], source: Unit, value: float, boundary: Container[Unit]
+    roots: Sequence[Unit], replacements: Mapping[Unit, Unit], boundary: Container[Unit]
 ) -> list[Unit]:
-    """The roots with a constant for `source`, which is not looked for behind the `boundary`."""
+    """The roots with some units replaced, which are not looked for behind the `boundary`."""
     copies = {unit: unit for unit in toposort(roots, boundary) if unit in boundary}
-    copies[source] = source.graph.unit(value)
+    copies |= replacements
 
     def unchanged(unit: Unit, operands: list[Unit]) -> Unit | None:
         return unit if tuple(operands) == unit.operands else None
 
-    return rewrite(roots, copies, source.graph, unchanged)
+    return rewrite(roots, copies, next(iter(replacements)).graph, unchanged)

@@ -2,6 +2,7 @@
 
 import math
 import random
+import statistics
 from itertools import product
 
 import pytest
@@ -91,3 +92,58 @@ def test_a_name_with_only_a_prior_is_an_input():
     rules = rulelang.loads("prior rain p=0.3  if rain then y p=0.9  if not rain then y p=0.1")
     assert rulelang.review(rules) == []
     assert rules.run({"rain": True}).probabilities("y")[True] == 0.9
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_belief_lies_among_the_rows_that_an_unknown_total_can_reach(seed):
+    draw = random.Random(seed)
+    points = {name: draw.choice([1, 2, 3, 5, -2]) for name in "abcde"}
+    least, most = (sum(pick(0, each) for each in points.values()) for pick in (min, max))
+    starts = sorted({least, *draw.sample(range(least, most + 1), 4)})
+    rows = {
+        range(start, stop): draw.randint(3, 97) / 100
+        for start, stop in zip(starts, [*starts[1:], most + 1], strict=True)
+    }
+    lines = ["var points: number collect=sum  prior y p=0.45  let total = points + 0"]
+    lines += [f"if {name} then points := {each}" for name, each in points.items()]
+    subject = draw.choice(["points", "total"])
+    lines += [f"if {subject} in {row[0]}..{row[-1]} then y p={p}" for row, p in rows.items()]
+    for _ in range(8):
+        case = {name: draw.random() < 0.5 for name in points if draw.random() < 0.6}
+        totals = [
+            sum(points[name] * holds for name, holds in zip(points, each, strict=True))
+            for each in product(*([case[n]] if n in case else [False, True] for n in points))
+        ]
+        reached = [p for row, p in rows.items() if row[0] <= max(totals) and min(totals) <= row[-1]]
+        wanted = 0.45 if min(reached) <= 0.45 <= max(reached) else statistics.mean(reached)
+        assert belief("\n".join(lines), **case) == pytest.approx(wanted, abs=1e-12)
+
+
+CARD = """var points: number collect=sum  prior y p=0.2
+    if young then points := 4  if late then points := 3  if new then points := 1"""
+
+
+@pytest.mark.parametrize(
+    ("rows", "wanted"),
+    [
+        ("if points < 4 then y p=0.1 else if points < 7 then y p=0.5 else y p=0.9", 0.7),
+        ("let high = points >= 7  if high then y p=0.9  if not high then y p=0.6", 0.75),
+        ("if points in 0..4 then y p=0.5  if points >= 7 then y p=0.9", 0.2),
+        ("if points >= 7 then y p=0.9", 0.2),
+        ("if points / 8 < 0.6 then y p=0.5 else y p=0.7", 0.6),
+    ],
+)
+def test_when_a_belief_on_a_total_is_moved(rows, wanted):
+    assert belief(f"{CARD}  {rows}", young=True) == wanted
+
+
+def test_a_belief_on_a_count_of_items():
+    text = """input visits: list of 0..500  prior y p=0.1  let dear = count(visits > 99.5)
+        if dear = 0 then y p=0.05  if dear = 1 then y p=0.3  if dear >= 2 then y p=0.6"""
+    assert belief(text, visits=[250, None, 19.99]) == 0.45
+
+
+def test_no_question_is_asked_once_the_row_is_settled():
+    rules = rulelang.loads(f"{CARD}  if points < 4 then y p=0.1 else y p=0.9")
+    assert rules.run({"late": True}).next_question("y")
+    assert rules.run({"young": True}).next_question("y") is None

@@ -161,11 +161,7 @@ def whole_points(weights: Column, ticks: Column, labels: Column, cases: Column) 
 def _risks(
     possible: Column, totals: Column, labels: Column, weights: Column, most: int
 ) -> dict[int, float]:
-    """At most `most` of the `possible` totals, with their probabilities. Rare ends are pooled.
-
-    No totals are pooled in the middle. The known items of a case could settle such a row while one
-    more point left the total open, and the belief would then fall back to the prior.
-    """
+    """At most `most` of the `possible` totals, with their probabilities. Rare ends are pooled."""
     counts = np.bincount(2 * possible.searchsorted(totals) + labels, weights, 2 * len(possible))
     beliefs = _curve(possible.repeat(2), np.tile([0, 1], len(possible)), counts).beliefs[1, ::2]
     sizes, low, high = counts[::2] + counts[1::2], 0, len(possible) - 1

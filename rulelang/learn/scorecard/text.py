@@ -53,7 +53,7 @@ def paragraphs(card: Card, data: Examples, positive: Value) -> list[list[tree.St
     for least, above, p in zip([0, *cuts], [*cuts, None], card.risks.values(), strict=True):
         rows.append((_totals(least, above), outcome, show(rounded_rate(p))))
     cells = tuple(tree.Row(tuple(map(tree.Name, row))) for row in rows)
-    title = "Look up the total. While it is unknown, the prior holds."
+    title = "Look up the total."
     return [
         declarations,
         items,
