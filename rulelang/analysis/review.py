@@ -70,7 +70,8 @@ def shortcuts(rules: RuleBase) -> Iterator[str]:
 
 
 def name_of(rule: Rule, beside: Source | None = None) -> str:
-    place = f"line {rule.span.line}" if rule.span.source is beside else rule.span.place
+    is_near = beside is not None and rule.span.source.name == beside.name
+    place = f"line {rule.span.line}" if is_near else rule.span.place
     return f"'{rule.label}' ({place})" if rule.label else place
 
 

@@ -183,10 +183,10 @@ class _Table:
                 raise RulelangError("no table file can be read here")
             lines, cells, marks = read(path, [each.text for each in names])
         except RulelangError as error:
-            hint = "the path starts from this file's folder"
+            message, hint = _without_options(str(error)), "the path starts from this file's folder"
             if os.path.exists(path):
                 hint = f"it must be a table with the columns {listing([x.text for x in names])}"
-            raise report.error("use-not-found", node.path.span, str(error), hint) from None
+            raise report.error("use-not-found", node.path.span, message, hint) from None
         self._module.tables.append(path.resolve())
         if len(lines) > limits.TABLE_ROWS:
             message = f"{path} has more than {limits.TABLE_ROWS:,} rows"
@@ -232,16 +232,19 @@ class _Table:
                 )
                 start, is_key = span.end + 3, sheet and column in sheet.keys
                 if is_bad := isinstance(reason := column.cells[row], ValueError):
-                    message, hint = (
-                        f"{place}: {quoted(written[row])} {reason}",
-                        f"give a value of {column.domain}",
-                    )
+                    message = _without_options(f"{place}: {quoted(written[row])} {reason}")
+                    hint = f"give a value of {column.domain}, in a form that has one meaning"
                     self._report.error("outside-domain", span, message, hint)
                 own.append(_Cell("" if is_key or is_bad else column.words(row), span, place))
             tested = len(self._node.tested)
             yield _Row(row + 1, line, own[:tested], own[tested:], [], sheet)
         if len(self._report.errors) > errors:
             raise Mistake
+
+
+def _without_options(message: str) -> str:
+    """No option of a command applies to a decision table's file, so none is advised."""
+    return re.sub(r"[;\n][^;\n]* --[a-z].*$", "", message)
 
 
 def _on_one_line(cell: object) -> str:

@@ -116,3 +116,12 @@ def test_a_range_may_start_with_a_quoted_name():
 def test_an_or_in_a_cell_stays_inside_it():
     rules = rulelang.loads("table t:\n| if x | z | then y |\n| < 5 or x > 9 | 1 | true |")
     assert [rules.run({"x": 1, "z": z})["y"] for z in (1, 2)] == [True, False]
+
+
+def test_an_ambiguous_cell_of_a_file_is_not_blamed_on_a_missing_option(tmp_path):
+    (tmp_path / "t.csv").write_text("day;fee\n1/2/2027;1.234\n")
+    text = 'input day: date  output fee: number  table t: "t.csv" if day then fee'
+    with pytest.raises(rulelang.RuleError) as raised:
+        rulelang.loads(text, tmp_path)
+    first, second = (each.message for each in raised.value.diagnostics)
+    assert first.endswith("the day or the month first") and second.endswith("1234 or 1.234")

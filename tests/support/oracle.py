@@ -1,7 +1,8 @@
 """A deliberately naive evaluator, written from the language's description. None is unknown.
 
-It leaves two things to tests that try every completion: the bounds of an unknown variable that is
-no sum, and a belief with several covered inputs missing. `is_unsure` says that a case needed one.
+It leaves some things to other tests: the bounds of an unknown variable that is no sum, a belief
+with several covered inputs or a total missing, and an override that reads an estimated input.
+`is_unsure` says that a case needed one.
 """
 
 import math
@@ -88,6 +89,12 @@ class Oracle:
         elif variable.role == "input" and not (variable.rules or variable.options):
             status, value = "unknown", None
         else:
+            estimated = (n for n, each in self.model.variables.items() if each.biases)
+            self.is_unsure |= bool(variable.biases) and any(
+                f"'{other}'" in str(rule.condition) and other not in self.case
+                for other in estimated
+                for rule in variable.overrides
+            )
             status, value, _ = self.crisp(variable.overrides)
             if status == "no rule":
                 status, value, tests = getattr(self, variable.kind)(variable.rules, variable)
@@ -383,6 +390,9 @@ class Oracle:
         """The beliefs, moved to the mean of those under a missing bool's values if outside them."""
         plain = self.by_probabilities(rules, variable)
         literals = [each for rule in rules for each in self.literals(rule.condition)]
+        unknown = (name for name, value in self.value.items() if value is None)
+        totals = [name for name in unknown if self.is_total(("read", name))]
+        self.is_unsure |= any(str(literals).count(f"'{name}'") > 1 for name in totals)
         missing = [name for name in "xyabcd" if self.value[name] is None]
         often = [n for n in missing if sum(f"'{n}'" in str(test) for test, _ in literals) > 1]
         if not often:
