@@ -68,12 +68,9 @@ class Figures:
         if (genome.of_forms(EVIDENCE) & movable).any():
             member, movable = self._with_best_ridge(table, member, movable)
         if (backups := backups & ~is_idle).any():
-            # A blank says much in a filled-in record and little where most inputs are not given,
-            # so its evidence is fitted together with the backup that takes it away.
-            blanks = movable & genome.of_parts(lambda p: p.form == EVIDENCE and _tests_blank(p))
-            member = self._with_backups(table, member, backups, blanks, degrees)
+            member = self._with_backups(table, member, backups, degrees)
             if any(np.isnan(each).any() for each in table.inputs.values()):
-                member = descent.descended(table, member, movable & ~blanks, _MOST_STEPS)
+                member = descent.descended(table, member, movable, _MOST_STEPS)
         return member
 
     def _degrees(self, table: Observations, member: Column) -> dict[Part, tuple[float, float]]:
@@ -138,7 +135,6 @@ class Figures:
         table: Observations,
         member: Column,
         backups: Column,
-        blanks: Column,
         degrees: dict[Part, tuple[float, float]],
     ) -> Column:
         """No backup may turn round its own rule's evidence, even at its most shrunk."""
@@ -165,12 +161,11 @@ class Figures:
             shrink = (1 + probit_scale(len(program.variables[name].priors)) * variance) ** -0.5
             for part in (part for part in own if part.form == BACKUP and part.free):
                 weight, gene = of_rules[part.rules[0]], genome.genes[part]
-                # A backup on a blank is meant to cancel its evidence when much else is missing.
-                if weight and not _tests_blank(part):
+                if weight:
                     bounds = genome.low if weight > 0 else genome.high
                     limit = np.trunc(-100 * _MOST_CANCELLED * shrink * weight) / 100
                     bounds[gene] = limit.clip(genome.low[gene], genome.high[gene])
-        return self._descent.descended(copies, member, backups | blanks, _MOST_STEPS)
+        return self._descent.descended(copies, member, backups, _MOST_STEPS)
 
 
 def _tests_blank(part: Part) -> bool:

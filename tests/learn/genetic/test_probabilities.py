@@ -198,3 +198,17 @@ def test_the_page_about_a_refit_shows_the_changed_lines_and_no_search(tmp_path):
     shown = re.findall(r"<tr><td>(\d)</td><td><code>(.*?)</code></td><td><code>(.*?)<", page)
     assert shown == [("1", "prior flu p=0.5", lines[0]), ("3", "if a then flu p=0.5", lines[2])]
     assert "generation" not in page.lower()
+
+
+def test_a_refit_keeps_what_blanks_say():
+    random = np.random.default_rng(3)
+    table = {name: random.normal(size=3000).round(2) for name in ("debt", "late", "age", "loan")}
+    is_blank = random.random(3000) < 0.2
+    odds = 2.5 * is_blank + 1.5 * (table["late"] > 0.5) + (table["age"] < 0) + table["loan"] - 2
+    table["bad"] = random.logistic(size=3000) < odds
+    table["debt"][is_blank] = np.nan
+    text = rulelang.dumps(learn.itrule(table, "bad"))
+    halved = re.sub(r"(debt is unknown.*evidence=)[\d.]+", r"\g<1>1.25", text)
+    refitted = rulelang.dumps(learn.tune(rulelang.loads(halved), table))
+    evidence = re.search(r"debt is unknown.*evidence=([\d.]+)", refitted)[1]
+    assert "backup=" in text and float(evidence) == pytest.approx(2.5, abs=0.25)
