@@ -85,7 +85,7 @@ def contest(name, rules, table, peer, peer_rows):
         lambda: net.run(table, threads=2),
         lambda: net.run(gaps, threads=1),
         lambda: peer.many(prepared),
-        rounds=3,
+        rounds=7,
     )
     warm_up(lambda: [rules.run(case) for case in cases[:10]])
     one, rival_one = fastest(lambda: each_case(rules.run), lambda: each_case(peer.one), rounds=5)

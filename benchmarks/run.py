@@ -14,6 +14,7 @@ HERE = Path(__file__).resolve().parent
 PARTS = (
     "inference",
     "defuzzifying",
+    "avx2",
     "orders",
     "scaling",
     "loading",
