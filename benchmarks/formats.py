@@ -78,7 +78,7 @@ def beside_pyfuzzylite(path):
     assert agreeing.mean() > 0.95, path
     warm_up(partial(network.run, table), 1)
     many = fastest(partial(network.run, table, threads=1), partial(theirs, table), rounds=9)
-    warm_up(lambda: rules.run(case), 0.5)
+    warm_up(lambda: rules.run(case))
     one = fastest(
         lambda: [rules.run(case) for _ in range(20)],
         lambda: [theirs(case) for _ in range(20)],
