@@ -10,8 +10,9 @@ dipstick's `-` is, unless one of the table's columns of numbers uses the same wo
 """
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -64,8 +65,7 @@ def read_columns(columns: Columns, positions: Sequence[int], verbatim: bool) -> 
     gaps = set() if verbatim else set(MISSING)
     for position, data in numbers.items():
         if data is not None:
-            words = _distinct(columns.columns[position], np.isnan(data))
-            gaps.update(fold(word) for word in words if isinstance(word, str))
+            gaps.update(map(fold, _distinct_texts(columns.columns[position], np.isnan(data))))
     return [
         _as_category(columns, position, gaps) if data is None else Cells(data)
         for position, data in numbers.items()
@@ -94,15 +94,15 @@ def _is_date(value: Value) -> bool:
     return False
 
 
-def _distinct(cells: Any, rows: Column) -> set[Any]:
-    """The different cells in these rows."""
-    positions = np.flatnonzero(rows)
+def _distinct_texts(cells: Any, rows: Column) -> set[str]:
+    """The different cells of text in these rows."""
     if isinstance(cells, list):
-        return {cells[row] for row in positions.tolist() if isinstance(cells[row], str | int)}
-    taken = cells.take(positions)
-    if isinstance(taken, np.ndarray):
-        return set() if taken.dtype.kind == "f" else _distinct(taken.tolist(), rows[positions])
-    return set(taken.unique().to_pylist()) if len(positions) else set()
+        taken: Iterable[Any] = compress(cells, rows.tolist())
+    elif isinstance(cells, np.ndarray):
+        taken = [] if cells.dtype.kind in "fiub" else cells[rows].tolist()
+    else:
+        taken = cells.take(np.flatnonzero(rows)).unique().to_pylist() if rows.any() else []
+    return {cell for cell in taken if isinstance(cell, str)}
 
 
 def _as_numbers(columns: Columns, position: int, verbatim: bool) -> Column | None:
@@ -135,7 +135,7 @@ def _has_leading_zeros(cells: Any, numbers: Column) -> bool:
     known = ~np.isnan(numbers)
     if np.any(numbers[known] % 1):
         return False
-    texts = (str(cell).strip() for cell in _distinct(cells, known))
+    texts = map(str.strip, _distinct_texts(cells, known))
     return any(len(text) > 1 and text[0] == "0" and text.isdecimal() for text in texts)
 
 
