@@ -116,11 +116,9 @@ def _print_remarks() -> None:
 
 
 def main() -> None:
-    # Start-up is most of a short run: no pool of BLAS threads, and no collecting of the modules.
+    # Start-up is most of a short run, and a pool of BLAS threads would add to it.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     sys.meta_path.insert(0, _WithoutPandas())
-    gc.freeze()
-    gc.set_threshold(50_000)
     # As an exception, a termination still removes a half-written file.
     for each in signal.Signals:
         if each.name in ("SIGTERM", "SIGHUP") and signal.getsignal(each) == signal.SIG_DFL:
