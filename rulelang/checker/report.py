@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from rulelang.base import limits
-from rulelang.errors import Diagnostic, RuleError, Span
+from rulelang.errors import Diagnostic, RuleError, Source, Span
 from rulelang.syntax import tree
 
 Item = TypeVar("Item")
@@ -22,8 +22,14 @@ class Report:
         self.warnings: list[Diagnostic] = []
         self.unread_words: set[str] = set()
         self.file_missing = False
+        self._bad_headings: set[tuple[Source, str]] = set()
 
     def error(self, code: str, span: Span, message: str, hint: str) -> Mistake:
+        if code == "unknown-name" and _is_from_heading(span):
+            # Every row of the table repeats the heading, which is one mistake.
+            if (span.source, span.text) in self._bad_headings:
+                return Mistake()
+            self._bad_headings.add((span.source, span.text))
         self.errors.append(self._diagnostic("error", code, span, message, hint))
         if len(self.errors) > limits.REPORTED_ERRORS:
             message = f"more than {limits.REPORTED_ERRORS} errors; the rest were not looked for"
@@ -55,6 +61,10 @@ class Report:
                 for w in self.warnings
                 if w.span.source is not source or (w.line, w.code) not in silenced
             ]
+
+
+def _is_from_heading(span: Span) -> bool:
+    return bool(span.source.cells) and span.text not in span.source.cell_at(span.start)[1].text
 
 
 def allowances(file: tree.File) -> set[tuple[int, str]]:

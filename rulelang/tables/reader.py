@@ -95,7 +95,7 @@ def _read(
 
         return read_workbook(file, name, expected, source.sheet)
     text = stack.enter_context(
-        decoding(file, name, source.encoding, hint=" (--encoding names another)")
+        decoding(file, name, source.encoding, hint=" (else save it as UTF-8, or give --encoding)")
     )
     if b"".join(start.split()).startswith((b'{"', b'[{"')) or suffix in JSON_SUFFIXES:
         table = read_json(text, name)

@@ -125,3 +125,11 @@ def test_an_ambiguous_cell_of_a_file_is_not_blamed_on_a_missing_option(tmp_path)
         rulelang.loads(text, tmp_path)
     first, second = (each.message for each in raised.value.diagnostics)
     assert first.endswith("the day or the month first") and second.endswith("1234 or 1.234")
+
+
+def test_a_misspelt_heading_is_one_mistake_and_hides_no_other():
+    rows = "".join(f"| {score} | high |\n" for score in range(250))
+    head = "input score: 0..300\noutput risk: {low, high}\ntable t:\n| if scroe | then risk |\n"
+    with pytest.raises(rulelang.RuleError) as raised:
+        rulelang.loads(f"{head}{rows}if score > 299 then risk := lwo")
+    assert [each.line for each in raised.value.diagnostics] == [5, 255]
