@@ -93,7 +93,7 @@ class Fit:
     def rules(self) -> list[Term]:
         return [term for term in self.terms if term.tests]
 
-    @property
+    @cached_property
     def noise(self) -> float:
         """The share of the classes' information that the rules leave unexplained."""
         counts = np.bincount(self.problem.labels, self.problem.row_weights)
