@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from rulelang.checker.dependencies import nodes_of
+from rulelang.checker.dependencies import all_nodes
 from rulelang.checker.program import (
     Calculation,
     Constant,
@@ -67,9 +67,7 @@ def _measured(
 
 def measures_of(program: Program) -> list[Measure]:
     """What the rules ask of the inputs' texts."""
-    nodes = (
-        node for name in (*program.variables, *program.lets) for node in nodes_of(program, name)
-    )
+    nodes = all_nodes(program)
     asking = (n for n in nodes if isinstance(n, Query) and n.operator in (*TEXT_TESTS, "length"))
     return [
         Measure(name, node.operator, tuple(map(str, node.values)))

@@ -8,7 +8,7 @@ one question with a box to tick for each value.
 from dataclasses import replace
 from typing import Any
 
-from rulelang.checker.dependencies import nodes_of
+from rulelang.checker.dependencies import all_nodes
 from rulelang.checker.program import Program, Query, Total, Variable, place_of
 from rulelang.consult import Session
 from rulelang.explain.asking import why_ask
@@ -38,13 +38,10 @@ def _is_ticked(program: Program, listed: str) -> bool:
     item = domain.fields.get("") if isinstance(domain, List) else None
     if not isinstance(item, Category) or item.is_text or not item.by_text:
         return False
-    nodes = (
-        node for name in (*program.variables, *program.lets) for node in nodes_of(program, name)
-    )
     return not any(
         (isinstance(each, Total) and each.list == listed and each.function in _COUNTING)
         or (isinstance(each, Query) and (each.name, each.operator) == (listed, "count"))
-        for each in nodes
+        for each in all_nodes(program)
     )
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from rulelang.checker.dependencies import nodes_of, upstream
+from rulelang.checker.dependencies import all_nodes, nodes_of, upstream
 from rulelang.checker.program import (
     Calculation,
     Constant,
@@ -129,10 +129,7 @@ def _formulas(program: Program) -> dict[str, Expression]:
     """The lets that only give a name to a conclusion. One that is read elsewhere is a fact."""
     rules = (rule for each in program.variables.values() for rule in each.rules)
     conclusions = {id(rule.conclusion) for rule in rules}
-    nodes = (
-        node for name in (*program.variables, *program.lets) for node in nodes_of(program, name)
-    )
-    read = {n.name for n in nodes if isinstance(n, Read) and id(n) not in conclusions}
+    read = {n.name for n in all_nodes(program) if isinstance(n, Read) and id(n) not in conclusions}
     return {name: each.value for name, each in program.lets.items() if name not in read}
 
 
