@@ -16,7 +16,9 @@ ASSUMED = "cp1252"
 """Most other 8-bit encodings pass for this one."""
 _ENCODINGS = ["utf-8", "utf-16", ASSUMED]
 _UTF_16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
-_BLOCK = 1 << 20
+_BLOCK, _OVERLAP = 1 << 20, 1 << 16
+_GOING_ON = re.compile(rb"(?s)(?:[\x80-\xbf\xdc-\xdf].?|.[\xdc-\xdf])*")
+"""Pairs of bytes that may belong to the character before them, in UTF-8 or in UTF-16."""
 _read_files: set[str] | None = None
 
 
@@ -31,15 +33,23 @@ def encoding_of(file: BinaryIO) -> str:
     sample = next((block for block in _blocks(file) if not block.isascii()), None)
     if sample is None:
         return "utf-8"
-    import chardet
+    from charset_normalizer import from_bytes
 
-    found = chardet.detect(sample, max_bytes=len(sample), include_encodings=_ENCODINGS)
-    return codecs.lookup(found["encoding"] or "utf-8").name
+    # With no chunk to judge by its looks, it takes the first encoding in which all bytes are valid.
+    # By its looks, a short "€5" in UTF-8 would be read as Windows-1252.
+    found = from_bytes(
+        sample, steps=1, chunk_size=0, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+    ).best()
+    return codecs.lookup(found.encoding if found else "utf-8").name
 
 
 def _blocks(file: BinaryIO) -> Iterator[bytes]:
+    """None of them ends inside a character."""
     file.seek(0)
-    return iter(lambda: file.read(_BLOCK) + file.readline(_BLOCK), b"")
+    while block := file.read(_BLOCK + _OVERLAP):
+        end = next(_GOING_ON.finditer(block, _BLOCK)).end()
+        file.seek(end - len(block), os.SEEK_CUR)
+        yield block[:end]
 
 
 def refuse_damaged_utf8(file: BinaryIO, name: object) -> None:
@@ -81,6 +91,9 @@ def decoding(
     except LookupError:
         raise FileError(f"there is no encoding '{encoding}'") from None
     try:
+        text.seek(0)
+        if "\0" in text.read(4):  # UTF-32, or UTF-16 that has lost its mark or a byte.
+            raise UnicodeError
         if chosen == ASSUMED and not encoding:
             refuse_damaged_utf8(file, name)
             remark(f"{name} was read as Windows-1252" + hint)
@@ -138,7 +151,7 @@ def is_same_file(written: str | os.PathLike[str], read: str | os.PathLike[str]) 
 
 def saved_like(original: bytes, text: str, name: object) -> bytes:
     """Text in the encoding of the `original` file, with its byte-order mark and line ends."""
-    encoding = _UTF_16.get(original[:2]) or encoding_of(io.BytesIO(original)).removesuffix("-sig")
+    encoding = _UTF_16.get(original[:2]) or encoding_of(io.BytesIO(original))
     old = original.decode(encoding)
     endings, lines = re.findall("\r\n|\r|\n", old), text.split("\n")
     # A file may mix them, and then each line keeps its own for as long as no line has moved.

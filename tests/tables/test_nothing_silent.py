@@ -1,11 +1,16 @@
 """No row, code or missing value is settled by a guess, and what was assumed is said."""
 
+import io
 import warnings
+from unittest import mock
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import rulelang
+from rulelang.base import files
 from rulelang.errors import Remark
 from rulelang.tables import delimited
 
@@ -86,6 +91,25 @@ def test_a_nearly_utf8_file_is_refused_at_its_bad_line(line):
 @pytest.mark.parametrize("text", ["€5", "°C", "Größe “gut”", "O’Brien"])
 def test_short_texts_are_read_in_each_encoding(encoding, text):
     assert run(f"x,note\n1,{text}\n".encode(encoding))[0] == [f"1,{text},1"]
+
+
+@given(
+    st.text(st.sampled_from("a5,\n€é°“Łя男😊😀"), min_size=1),
+    st.sampled_from(["utf-8", "utf-16-le", "utf-16-be"]),
+    st.sampled_from([2, 4, 10]),
+)
+def test_an_encoding_is_told_wherever_its_sample_ends(text, encoding, size):
+    data = ("\ufeff" * (encoding != "utf-8") + text).encode(encoding)
+    with mock.patch.object(files, "_BLOCK", size):
+        assert files.text_of(io.BytesIO(data), "notes", len(data)) == text
+
+
+@pytest.mark.parametrize("text", ["output y = x", "# Köln\noutput y = x"])
+@pytest.mark.parametrize("encoding", ["utf-32", "utf-16-le", "utf-16-be"])
+def test_other_forms_of_unicode_are_named_as_the_fault(tmp_path, text, encoding):
+    (path := tmp_path / "a.rules").write_bytes(text.encode(encoding))
+    with pytest.raises(rulelang.FileError, match="not text in UTF-8, UTF-16 or Windows-1252"):
+        rulelang.load(path)
 
 
 def test_a_currency_holds_across_batches(monkeypatch):
