@@ -35,8 +35,8 @@ class Table(NamedTuple):
     """G(h) / h along the depth below its hump's top. It is level beyond `depth`."""
 
     depth: float
-    lines: Array
-    """For each even step, the area's and the moment's intercept and slope, in one cache line."""
+    nodes: Array
+    """The area and the moment at each even step."""
 
 
 class Cover(NamedTuple):
@@ -126,16 +126,9 @@ def _tables(ends: _Ends, top: float) -> list[Table]:
         # Relative to the area that the union has at least, whenever these tables count.
         errors = abs(np.diff([left, right, right - left], 2)) / 8 / (right - left)[0, 1:-1]
         if (excess := errors.max() / _TABLE_ERROR) <= 1:
-            return [Table(depth, _lines(each)) for each in (right - left, left, -right)]
+            return [Table(depth, SCALE * each.T) for each in (right - left, left, -right)]
         steps = int(steps * np.fmin(1.2 * excess**0.5, 1000))
     raise TooIntricate
-
-
-def _lines(curves: Array) -> Array:
-    steps = curves.shape[1] - 1
-    slopes = np.diff(curves, append=curves[:, -1:]) * steps
-    intercepts = curves - slopes * np.linspace(0, 1, steps + 1)
-    return np.ascontiguousarray(SCALE * np.stack([intercepts, slopes]).T)
 
 
 def _covers(humps: Sequence[tuple[int, float, _Ends]], depth: float) -> Iterator[list[Cover]]:

@@ -36,7 +36,9 @@ class Function:
 
     def __init__(self, signature: str, attributes: str = "") -> None:
         self.name = signature.partition("@")[2].partition("(")[0]
-        self._head = [f"define {signature} nounwind {attributes} {{", "entry:"]
+        # LLVM would otherwise spill vectors across two cache lines.
+        attributes += f" nounwind alignstack({CACHE_LINE})"
+        self._head = [f"define {signature} {attributes} {{", "entry:"]
         self._lines: list[str] = []
 
     def __call__(self, instruction: str) -> str:

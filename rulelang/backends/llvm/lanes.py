@@ -6,6 +6,7 @@ A bit in a lane is a mask of 64 equal bits, which is what vector comparisons giv
 
 import math
 from collections.abc import Callable, Container, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,6 @@ _ARITHMETIC |= {Op.DIVIDE: "fdiv"}
 _COMPARISONS = {Op.LESS: "olt", Op.LESS_EQUAL: "ole", Op.EQUAL: "oeq"}
 _INTRINSICS = {Op.ABSOLUTE: "fabs", Op.FLOOR: "floor", Op.SQRT: "sqrt", Op.POWER: "pow"}
 _INTRINSICS |= {Op.SIN: "sin", Op.COS: "cos"}
-_ELEMENTARY = {Op.EXP: elementary.exp, Op.LOG: elementary.log}
 _FEW_EDGES = 24
 _DEEPEST_ARM = 4
 
@@ -37,10 +37,10 @@ class Shared:
         self.arrays: list[Any] = []
         self._names: dict[object, str] = {}
 
-    def subroutine(self, key: object, define: Callable[[str], Function], name: str = "") -> str:
+    def subroutine(self, key: object, define: Callable[[str], Function]) -> str:
         """The name of a function that is defined when it is first called."""
         if key not in self._names:
-            self._names[key] = name = name or f"@shared{len(self._names)}"
+            self._names[key] = name = f"@shared{len(self._names)}"
             self.functions.append(define(name))
         return self._names[key]
 
@@ -120,9 +120,7 @@ class Lanes:
                 size = self._call(f"@llvm.fabs.v{LANES}f64", a)
                 return self._where(f"olt {NUMBERS} {size}, {splat(math.inf)}", a, splat(math.nan))
             case Op.EXP | Op.LOG:
-                name = self._module.subroutine(
-                    kind, lambda _: _ELEMENTARY[kind](), f"@vector.{kind}"
-                )
+                name = self._module.subroutine(kind, partial(elementary.for_vector, kind))
                 return self._call(name, a)
             case Op.DECIMAL:
                 return self._call(self._module.subroutine(kind, self._define_decimal), a, b)
@@ -165,16 +163,14 @@ class Lanes:
         return self._gather(table, self._f(f"fptosi {NUMBERS} {position} to {_POSITIONS}"))
 
     def _gather(self, table: Any, positions: str) -> str:
-        f, address, stride = self._f, table.ctypes.data, table.strides[0]
+        f, (side, width) = self._f, _place_among_neighbours(table)
         self._module.arrays.append(table)
-        # Tables that are interleaved are read together, so each load takes a pair of neighbours.
-        is_paired = stride % 16 == 0 and address % 8 == 0
-        side = address // 8 % 2 * is_paired
-        base, width = f"inttoptr (i64 {address - 8 * side} to ptr)", 1 + is_paired
+        base = f"inttoptr (i64 {table.ctypes.data - 8 * side} to ptr)"
+        offsets = f(f"mul {_POSITIONS} {positions}, splat (i32 {table.strides[0] // 8})")
         parts = []
         for lane in range(LANES):
-            position = f(f"extractelement {_POSITIONS} {positions}, i32 {lane}")
-            entry = f(f"getelementptr [{stride} x i8], ptr {base}, i32 {position}")
+            offset = f(f"zext i32 {f(f'extractelement {_POSITIONS} {offsets}, i32 {lane}')} to i64")
+            entry = f(f"getelementptr double, ptr {base}, i64 {offset}")
             parts.append(f.load(f"<{width} x double>", entry))
         size = width
         while len(parts) > 1:
@@ -236,6 +232,17 @@ class Lanes:
                 f.give()
         f.give()
         return f
+
+
+def _place_among_neighbours(table: Any) -> tuple[int, int]:
+    """Views of one array may have their entries side by side, and one load then serves them all.
+
+    This gives the table's place in such a run of entries, and the length of the run.
+    """
+    if not isinstance(whole := table.base, np.ndarray) or not whole.flags.owndata:
+        return 0, 1
+    width = (whole.nbytes - (len(table) - 1) * table.strides[0]) // 8
+    return ((table.ctypes.data - whole.ctypes.data) // 8, width) if width in (2, 4) else (0, 1)
 
 
 def _shuffled(f: Function, size: int, a: str, b: str, picks: range) -> str:

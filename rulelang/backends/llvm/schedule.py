@@ -8,14 +8,16 @@ instruction serves a whole block. Units of one sort that wait for no unit of the
     phase 0, in lanes     phase 1, sliced       phase 2, in lanes
 
 A phase is cut into stages of a bounded size, which keeps the time to compile linear. In a small
-graph a phase also ends at each slow unit, such as `exp`. Its loop is then short enough for the
+graph a phase also ends at each slow unit, such as `decimal`. Its loop is then short enough for the
 processor to work on several vectors at once, where it would wait at each step of a long chain.
+There `exp` and `log` join the odd phases, as each goes through a whole block in a loop of its own.
 """
 
 from collections import Counter, defaultdict
 from collections.abc import Container, Sequence
 from typing import NamedTuple
 
+from rulelang.backends.llvm import elementary
 from rulelang.backends.llvm.jit import BIT_SLOT, NUMBER_SLOT
 from rulelang.ir.operations import GATES, Op
 from rulelang.ir.units import Subgraph, Unit
@@ -36,7 +38,8 @@ _Arm = tuple[Choice, int]
 
 class Stage(NamedTuple):
     units: list[Unit]
-    is_sliced: bool
+    is_by_block: bool
+    """Each unit is computed for the whole block before the next."""
 
 
 class Schedule(NamedTuple):
@@ -56,7 +59,7 @@ def schedule(subgraph: Subgraph) -> Schedule:
         Stage(units, phase % 2 == 1) for phase in sorted(phases) for units in _cut(phases[phase])
     ]
     # The roots are written in lanes.
-    stages += [Stage([], False)] * (not stages or stages[-1].is_sliced)
+    stages += [Stage([], False)] * (not stages or stages[-1].is_by_block)
     return Schedule(stages, *_allocate(stages, subgraph))
 
 
@@ -94,7 +97,7 @@ def _choices(units: Sequence[Unit]) -> dict[Unit, Choice]:
 
 
 def _phases(order: Sequence[Unit], subgraph: Subgraph) -> dict[Unit, int]:
-    """Odd phases are sliced. An arm that can be skipped stays whole, in the phase of its select."""
+    """Odd phases go by block. An arm that can be skipped stays whole, with its select."""
     sliced, arms = _sliced(order), costly_arms(order, set(subgraph.roots))
     choices = {select: choice for choice, _ in arms for select in choice}
     inside = {
@@ -102,6 +105,7 @@ def _phases(order: Sequence[Unit], subgraph: Subgraph) -> dict[Unit, int]:
     }
     slow = {unit for unit in order if unit.kind in _SLOW and unit not in inside}
     slow = slow if len(slow) <= _MOST_SLOW else set()
+    by_block = sliced | {unit for unit in slow if unit.kind in elementary.KINDS}
     phases = dict.fromkeys(subgraph.leaves, 0)
     for unit in order:
         operands = (
@@ -109,8 +113,8 @@ def _phases(order: Sequence[Unit], subgraph: Subgraph) -> dict[Unit, int]:
             if unit in choices
             else unit.operands
         )
-        phase = max([phases.get(each, 0) + 2 * (each in slow) for each in operands])
-        phases[unit] = phase + (phase + (unit in sliced)) % 2
+        phase = max([phases[x] // 2 * 2 + 2 if x in slow else phases.get(x, 0) for x in operands])
+        phases[unit] = phase + (phase + (unit in by_block)) % 2
     moved = {unit: phases[select] for unit, select in inside.items()}
     # An item stays with its loop, which other arms may share.
     return phases | {x: moved[x] for x in moved if x.kind is not Op.ITEM or x.operands[0] in moved}
@@ -190,7 +194,7 @@ def _allocate(stages: Sequence[Stage], subgraph: Subgraph) -> tuple[dict[Unit, i
         for operand in unit.operands
     }
     for stage in stages:
-        if stage.is_sliced:
+        if stage.is_by_block:
             last_use |= dict.fromkeys(set(stage.units).intersection(subgraph.roots), len(stages))
     free: dict[bool, list[int]] = {False: [], True: []}
     expiring: dict[int, list[Unit]] = defaultdict(list)

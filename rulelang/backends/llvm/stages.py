@@ -1,9 +1,11 @@
 """Compiles a graph: a function for each stage, and one that calls them in turn for a block."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
+from rulelang.backends.llvm import elementary
 from rulelang.backends.llvm.jit import (
     BITS,
     CACHE_LINE,
@@ -46,7 +48,7 @@ class Code:
 
     def scratch(self) -> Column:
         """Memory that starts on a cache line."""
-        memory = np.empty(self.scratch_bytes + CACHE_LINE, np.uint8)
+        memory = np.zeros(self.scratch_bytes + CACHE_LINE, np.uint8)
         return memory[-memory.ctypes.data % CACHE_LINE :]
 
     def _compile(self, stages: Sequence[Stage], last: Stage) -> None:
@@ -56,10 +58,11 @@ class Code:
             block.do(f"call void inttoptr (i64 {self.address} to ptr){_PARAMETERS}")
         for position, stage in enumerate(stages):
             # LLVM would spend ten times as long on pure logic, looking in vain for a shorter form.
-            attributes = "noinline optnone" * stage.is_sliced
+            attributes = "noinline optnone" * stage.is_by_block
             f = Function(f"internal void @stage{position}{_PARAMETERS}", attributes)
-            if stage.is_sliced:
-                self._sliced(f, stage)
+            if stage.is_by_block:
+                self._sliced(f, [each for each in stage.units if each.sort == "bit"])
+                self._abreast(f, [each for each in stage.units if each.sort != "bit"], shared)
             else:
                 self._in_lanes(f, stage, shared, is_last=stage is last)
             f.give()
@@ -69,12 +72,18 @@ class Code:
         self._libraries.append(shared.compiled(block))
         self.address = self._libraries[-1].address
 
-    def _sliced(self, f: Function, stage: Stage) -> None:
+    def _abreast(self, f: Function, units: Sequence[Unit], shared: Shared) -> None:
+        for unit in units:
+            name = shared.subroutine(("block", unit.kind), partial(elementary.for_block, unit.kind))
+            source, target = (f.at("%scratch", self._slots[x]) for x in (*unit.operands, unit))
+            f.do(f"call void {name}(ptr {source}, ptr {target}, i64 %vectors)")
+
+    def _sliced(self, f: Function, gates: Sequence[Unit]) -> None:
         # Seen as a constant, this would send LLVM back to its slow way of choosing instructions.
         ones = f(f"load volatile {_SLICE}, ptr {f.variable(_SLICE, 'splat (i64 -1)')}")
         with f.loop("%vectors", _SLICE_BYTES) as first:
             base, values = f.at("%scratch", first), dict[Unit, str]()
-            for unit in stage.units:
+            for unit in gates:
                 operands = [
                     values.get(each)
                     or (constant_mask(each) if each.kind is Op.CONSTANT else None)

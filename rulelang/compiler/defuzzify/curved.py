@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from functools import reduce
 from typing import NamedTuple
 
+from rulelang.compiler.defuzzify.polylines import Polylines
 from rulelang.fuzzy.flanks import DEEPEST, Flank, Hump, Table
-from rulelang.ir.units import Graph, LookupTable, Unit
+from rulelang.ir.units import Graph, Unit
 
 _FEW_HUMPS, _NEGLIGIBLE = 5, 1e-10
 
@@ -82,13 +83,11 @@ def _covered(
 class _Integral:
     def __init__(self, table: Table, top: _Level) -> None:
         self._scale, self._sunk = DEEPEST / table.depth, top.depth * top.depth
-        self._last = float(len(table.lines) - 1)
-        self._curves = [list(map(LookupTable, each)) for each in table.lines.transpose(1, 2, 0)]
+        self._curves = Polylines(table.nodes)
 
     def to(self, level: _Level) -> list[Unit]:
         graph, depth = level.height.graph, level.depth
         if self._sunk is not graph.zero:
             depth = graph.sqrt(graph.maximum(depth * depth - self._sunk, 0.0)).as_degree()
-        share = graph.minimum(depth * self._scale, 1.0)
-        lines = ([graph.lookup(x, share * self._last) for x in curve] for curve in self._curves)
-        return [graph.weigh(level.height, intercept + slope * share) for intercept, slope in lines]
+        step = graph.minimum(depth * (self._scale * self._curves.last), self._curves.last)
+        return [graph.weigh(level.height, each) for each in self._curves.at(step)]

@@ -16,9 +16,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from rulelang.checker.program import Variable
 from rulelang.compiler.defuzzify.cells import lifted
 from rulelang.compiler.defuzzify.clipped import Concluded
+from rulelang.compiler.defuzzify.polylines import Polylines
 from rulelang.fuzzy.layers import TooIntricate
 from rulelang.fuzzy.outline import CURVED_SLACK
-from rulelang.ir.operations import Op
 from rulelang.ir.units import Graph, LookupTable, Unit
 
 if TYPE_CHECKING:
@@ -83,10 +83,11 @@ class _Outline:
 
         self._graph, self._low, self._high, self._is_clipped = graph, low, high, is_clipped
         self._shapes, self._tables = [each.shape for each in sets], _tables(sets, low, high)
-        self._areas = LookupTable(np.ravel([self._tables.from_left, self._tables.to_right]))
+        self._area_nodes = LookupTable(np.ravel([self._tables.from_left, self._tables.to_right]))
+        self._areas = Polylines(self._area_nodes.values[:, None])
         self._strengths, self._ends = strengths, [graph.unit(low)]
         self._stretches: list[_Stretch] = []
-        self._places: dict[int, LookupTable] = {}
+        self._places: dict[int, Polylines] = {}
         """One table for each crossing, so that the zones which have it share its units."""
         implied = list(map(self._stretch, range(len(sets)), strengths))
         for end, passes, order in self._tables.zones(is_clipped):
@@ -126,18 +127,18 @@ class _Outline:
         )
         share = graph.minimum(graph.maximum(share, 0.0), 1.0)
         share = warped(graph, share) if where.is_warped else share
-        table = self._places.setdefault(id(where), LookupTable(where.places))
-        return _between(table, graph.zero, share * float(len(where.places) - 1))
+        places = self._places.setdefault(id(where), Polylines(where.places[:, None]))
+        return places.at(share * places.last)[0]
 
     @cached_property
     def _logarithms(self) -> list[Unit]:
         graph, top = self._graph, reduce(self._graph.maximum, self._strengths)
         return [graph.log(graph.maximum(each / top, 1e-300)) for each in self._strengths]
 
-    def _read(self, table: LookupTable, line: Unit, x: Unit) -> Unit:
+    def _read(self, table: Polylines, line: Unit, x: Unit) -> Unit:
         steps = self._tables.steps
         step = (x - self._low) * (steps / (self._high - self._low))
-        return _between(table, line * float(steps + 1), self._graph.minimum(step, float(steps)))
+        return table.at(self._graph.minimum(step, float(steps)), line * float(steps + 1))[0]
 
     def _stretch(self, i: int, strength: Unit) -> _Stretch:
         position, peak = self._graph.unit(float(i)), self._graph.unit(self._tables.peaks[i])
@@ -158,7 +159,7 @@ class _Outline:
         return graph.where(own.strength > 0.0, area, 0.0)
 
     def centroid(self) -> Unit:
-        table = LookupTable(self._tables.moments.ravel())
+        table = Polylines(self._tables.moments.reshape(-1, 1))
         moment = self._graph.sum(
             (self._read(table, own.position, end) - self._read(table, own.position, start))
             * own.strength
@@ -190,19 +191,11 @@ class _Outline:
         )
         target, step = graph.where(is_rising, wanted, beyond + own.falling), start
         for power in reversed(range(steps.bit_length() - 1)):
-            is_short = graph.lookup(self._areas, step + 2.0**power) <= target
+            is_short = graph.lookup(self._area_nodes, step + 2.0**power) <= target
             step = graph.where(is_short, step + 2.0**power, step)
-        below, above = (graph.lookup(self._areas, step + each) for each in (0.0, 1.0))
+        below, above = (graph.lookup(self._area_nodes, step + each) for each in (0.0, 1.0))
         share = graph.where(
             below < above, graph.minimum((target - below) / (above - below), 1.0), 0.0
         )
         on_side = (step - start + share) * ((self._high - self._low) / steps) + self._low
         return graph.where(is_rising | (beyond >= 0.0), on_side, own.right + beyond / own.strength)
-
-
-def _between(table: LookupTable, start: Unit, step: Unit) -> Unit:
-    """A table's value between two entries, by a straight line."""
-    graph = step.graph
-    whole = graph.apply(Op.FLOOR, step)
-    below, above = (graph.lookup(table, start + whole + each) for each in (0.0, 1.0))
-    return below + (above - below) * (step - whole)
