@@ -28,7 +28,6 @@ class Chunk(NamedTuple):
     `text view`."""
     address: int
     stride: int
-    rows: int
     owner: object
     """Whatever keeps the memory alive."""
     offset: int = 0
@@ -62,7 +61,7 @@ def address_of(array: Column) -> int:
 
 
 def chunk_of(array: Column, form: str = "float64", table: Column | None = None) -> Chunk:
-    return Chunk(form, address_of(array), array.strides[-1], array.shape[-1], array, 0, 0, table)
+    return Chunk(form, address_of(array), array.strides[-1], array, 0, 0, table)
 
 
 def floats_in_place(array: Column, shape: tuple[int, ...]) -> InPlace:

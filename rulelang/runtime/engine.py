@@ -1,7 +1,7 @@
 """Runs any units of a circuit on a table: finds the inputs' columns, encodes them, evaluates."""
 
 from collections.abc import Collection, Mapping, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -39,6 +39,7 @@ class Engine:
         measured = {each.name for each in circuit.measures}
         self._placers = {n: x for n, x in self._reader.placers.items() if n not in measured}
         self._located = lru_cache(_MOST_EVALUATORS)(self._locate)
+        self._decoding = cache(lambda name: circuit.decoding(name, circuit.codes))
 
     def needs(self, roots: tuple[Unit, ...]) -> list[str]:
         """The inputs that the roots depend on."""
@@ -260,11 +261,14 @@ class Engine:
 
     def plain_answers(self, name: str, numbers: Column, rows: Rows) -> Answers:
         domain, met = self.circuit.program.variables[name].domain, None
-        if (count := domain.choices(len(rows.codes)) or 0) > _FEW_CODES:
+        if (count := domain.choices(len(rows.codes))) is None:
+            return Answers(numbers, None, isinstance(domain, Date))
+        if count > _FEW_CODES:
             # Most codes are those of other variables, such as the keys of a long table.
             codes = np.fmin(numbers, count).astype(np.intp)
             is_met = np.bincount(codes, minlength=count + 1) > 0
             is_met[count] = True
             numbers, met = (is_met.cumsum() - 1)[codes], np.flatnonzero(is_met)[:-1].tolist()
-        decoding = self.circuit.decoding(name, rows.codes, met)
-        return Answers(numbers, decoding, isinstance(domain, Date))
+        elif len(rows.codes) == len(self.circuit.codes):
+            return Answers(numbers, self._decoding(name))
+        return Answers(numbers, self.circuit.decoding(name, rows.codes, met))

@@ -66,7 +66,7 @@ class Answers(NamedTuple):
             return numbers.cast(pa.int32()).cast(pa.date32()) if self.are_days else numbers
         positions, count = self._positions(), len(self.decoding)
         if not self._are_bools and texts != "string_view":
-            return pa.array([*map(show, self.decoding), None], texts).take(positions)
+            return _dictionary(tuple(self.decoding), texts).take(positions)
         is_decided = positions != count
         validity = (
             None if is_decided.all() else pa.py_buffer(np.packbits(is_decided, bitorder="little"))
@@ -74,7 +74,7 @@ class Answers(NamedTuple):
         if self._are_bools:
             bits = pa.py_buffer(np.packbits(positions == 1, bitorder="little"))
             return pa.Array.from_buffers(pa.bool_(), len(positions), [validity, bits])
-        _, views, *stores = pa.array([*map(show, self.decoding), ""], texts).buffers()
+        _, views, *stores = _dictionary(tuple(self.decoding), texts).buffers()
         chosen = pa.allocate_buffer(16 * len(positions))
         each, out = (np.frombuffer(buffer, np.complex128) for buffer in (views, chosen))
         for start in range(0, len(positions), _BLOCK):
@@ -133,6 +133,14 @@ class Frame:
         texts = "string_view" if self._library == "polars" else "string"
         table = pa.table({name: each.to_arrow(texts) for name, each in answers.items()})
         return table if self._library == "arrow" else sys.modules["polars"].from_arrow(table)
+
+
+@lru_cache(16)
+def _dictionary(decoding: tuple[Value, ...], texts: str) -> Any:
+    """With a null for the undecided, after the last."""
+    import pyarrow as pa
+
+    return pa.array([*map(show, decoding), None], texts)
 
 
 @lru_cache

@@ -6,7 +6,7 @@ listed values. It gives up at any other cell, and `columns.Encoder` then reads t
 
 import sys
 from collections.abc import Iterable, Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import accumulate
 from typing import Any
 
@@ -20,7 +20,6 @@ from rulelang.values import Domain
 _FEWEST_ROWS_A_CHUNK = 1024
 _SAMPLED_OBJECTS, _MOST_OBJECTS = 2048, 256
 _LARGEST_INDEX = 1024
-_NUMPY_NUMBERS = {"f": "float", "i": "int", "u": "uint"}
 _ARROW_NUMBERS = {
     "bool",
     "double",
@@ -31,6 +30,8 @@ _ARROW_TEXTS = {
     "large_string": ("text64", 8),
     "string_view": ("text view", 16),
 }
+_Reading = tuple[str, Column | None, float, float]
+"""A chunk's form and table, and its column's limits."""
 
 
 class Placer:
@@ -38,12 +39,16 @@ class Placer:
 
     def __init__(self, domain: Domain, codes: Mapping[str, float]) -> None:
         self._domain, self._codes = domain, codes
+        self._reading = lru_cache(self._find_reading)
 
     def place(self, column: Any) -> InPlace | None:
         """The column as machine code can read it, or None if it cannot."""
         if type(column) is np.ndarray:
-            chunk = self._of_numpy(column)
-            return chunk and InPlace([chunk], *self._limits[chunk.form == "float64"])
+            if reading := self._reading(column.dtype):
+                form, table, low, high = reading
+                return InPlace([chunk_of(column, form, table)], low, high)
+            chunk = self._of_fixed_texts(column)
+            return chunk and InPlace([chunk], *self._limits[False])
         arrow = sys.modules.get("pyarrow")
         if not arrow or not isinstance(column, (arrow.Array, arrow.ChunkedArray)):
             return None
@@ -62,14 +67,22 @@ class Placer:
         low, high = self._domain.limits
         return (max(low, 1 - LARGEST_WHOLE), min(high, LARGEST_WHOLE - 1)), (low, high)
 
-    def _of_numpy(self, column: Column) -> Chunk | None:
-        kind, width = column.dtype.kind, column.dtype.itemsize
-        if not column.dtype.isnative:
+    def _find_reading(self, dtype: np.dtype[Any]) -> _Reading | None:
+        """How cells of this type are read, if they are numbers that the domain can take."""
+        domain, whole = self._domain, self._limits[False]
+        if not dtype.isnative:
             return None
-        if kind == "b":
-            return chunk_of(column, "uint8", self._truths)
-        if kind not in "OU":
-            return self._as_numbers(chunk_of(column, f"{_NUMPY_NUMBERS.get(kind)}{8 * width}"))
+        if dtype.kind == "b":
+            return "uint8", self._truths, *whole
+        if dtype.kind in "iu":
+            return dtype.name, None if domain.takes_any_number else self._wholes, *whole
+        is_free = dtype == np.float64 and domain.takes_any_number and domain.places is None
+        return ("float64", None, *self._limits[True]) if is_free else None
+
+    def _of_fixed_texts(self, column: Column) -> Chunk | None:
+        kind, width = column.dtype.kind, column.dtype.itemsize
+        if kind not in "OU" or not column.dtype.isnative:
+            return None
         if self._domain.is_measure or len(column) < _SAMPLED_OBJECTS:
             return None
         # Equal cells are most often one object, which its address then stands for.
@@ -93,28 +106,22 @@ class Placer:
         if name not in _ARROW_TEXTS and name not in _ARROW_NUMBERS:
             return None
         validity, data, *texts = array.buffers()
-        nulls = validity.address if array.null_count else 0
-        chunk = Chunk("bit", data.address, 0, len(array), array, array.offset, nulls, self._truths)
+        nulls, buffers = validity.address if array.null_count else 0, None
         if name == "bool":
-            return chunk
-        if name in _ARROW_TEXTS:
+            form, stride, table = "bit", 0, self._truths
+        elif name in _ARROW_TEXTS:
             if self._domain.is_measure:
                 return None
-            buffers = [(each.address, each.size) if each else (0, 0) for each in texts or [None]]
-            form, stride = _ARROW_TEXTS[name]
-            return chunk._replace(
-                form=form, stride=stride, table=self._utf8[0], texts=np.array(buffers, np.uint64)
-            )
-        form = "float64" if name == "double" else name
-        chunk = chunk._replace(form=form, stride=array.type.bit_width // 8, table=table)
-        return chunk if table is not None else self._as_numbers(chunk)
-
-    def _as_numbers(self, chunk: Chunk) -> Chunk | None:
-        is_whole = chunk.form.startswith(("int", "uint"))
-        if self._domain.takes_any_number:
-            is_free = chunk.form == "float64" and self._domain.places is None
-            return chunk if is_whole or is_free else None
-        return chunk._replace(table=self._wholes) if is_whole else None
+            (form, stride), table = _ARROW_TEXTS[name], self._utf8[0]
+            spans = [(each.address, each.size) if each else (0, 0) for each in texts or [None]]
+            buffers = np.array(spans, np.uint64)
+        else:
+            form, stride = "float64" if name == "double" else name, array.type.bit_width // 8
+            if table is None:
+                if not (reading := self._reading(np.dtype(form))):
+                    return None
+                table = reading[1]
+        return Chunk(form, data.address, stride, array, array.offset, nulls, table, buffers)
 
     @cached_property
     def _truths(self) -> Column:

@@ -122,20 +122,29 @@ class Kernel:
 
 def _read(column: InPlace, row: int, slot: int, is_needed: bool) -> bytes:
     """The descriptor of the chunk that has this row."""
-    position = bisect(column.starts, row) - 1
-    chunk = column.chunks[position]
-    table, entries = (0, 0) if chunk.table is None else (address_of(chunk.table), len(chunk.table))
-    texts, buffers = (0, 0) if chunk.texts is None else (address_of(chunk.texts), len(chunk.texts))
+    chunks, low, high, starts = column
+    position = bisect(starts, row) - 1
+    form, address, stride, _, offset, validity, table, texts, member_stride = chunks[position]
     return readers.DESCRIPTOR.pack(
-        readers.reader(chunk.form, chunk.table is not None).address,
-        *(chunk.address, chunk.validity, table, texts, slot * NUMBER_SLOT),
-        *(chunk.offset - column.starts[position], chunk.stride, chunk.member_stride),
-        *(entries, buffers, is_needed, column.low, column.high),
+        readers.reader(form, table is not None).address,
+        address,
+        slot * NUMBER_SLOT,
+        member_stride,
+        high,
+        low,
+        offset - starts[position],
+        stride,
+        is_needed,
+        validity,
+        0 if table is None else address_of(table),
+        0 if table is None else len(table),
+        0 if texts is None else address_of(texts),
+        0 if texts is None else len(texts),
     )
 
 
 def _written(result: Column, choices: int | None, slot: int) -> bytes:
-    return readers.DESCRIPTOR.pack(
-        *(readers.writer(result.itemsize).address, address_of(result), 0, 0, 0, slot * NUMBER_SLOT),
-        *(0, 0, result.strides[0], 0, 0, 0, 0.0, choices or 1),
+    function = readers.writer(result.itemsize).address
+    return readers.RESULT_DESCRIPTOR.pack(
+        function, address_of(result), slot * NUMBER_SLOT, result.strides[0], choices or 1
     )

@@ -23,10 +23,12 @@ from rulelang.backends.llvm.jit import (
     splat,
 )
 
-FIELDS = dict.fromkeys(("function", "data", "validity", "table", "texts"), "ptr")
-FIELDS |= dict.fromkeys(("slot", "offset", "stride", "member_stride", "entries", "buffers"), "i64")
-FIELDS |= {"is_needed": "i64", "low": "double", "high": "double"}
-DESCRIPTOR = struct.Struct("=5Q7q2d")
+FIELDS = {"function": "ptr", "data": "ptr", "slot": "i64", "member_stride": "i64", "high": "double"}
+FIELDS |= {"low": "double", "offset": "i64", "stride": "i64", "is_needed": "i64", "validity": "ptr"}
+FIELDS |= {"table": "ptr", "entries": "i64", "texts": "ptr", "buffers": "i64"}
+DESCRIPTOR = struct.Struct("=2Q2q2d3q5Q")
+RESULT_DESCRIPTOR = struct.Struct("=2Q2qd72x")
+"""A result has only the first five fields. The rest are zero."""
 _SIGNATURE = "ptr @transfer(ptr %descriptor, ptr %data, i64 %first, i64 %count, ptr %slot)"
 _PAIR = "<2 x i64>"
 _SEEN_BITS = 7
