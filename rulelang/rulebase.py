@@ -159,10 +159,13 @@ class RuleBase(Model):
         Returns:
             An object with `run`, `status` and `probabilities`.
         """
+        return self.with_network(network, temperature)._compiled
+
+    @cached_property
+    def _compiled(self) -> "Network":
         from rulelang.runtime.network import Network
 
-        rules = self.with_network(network, temperature)
-        return Network(rules.engine, rules)
+        return Network(self.engine, self)
 
     def to_onnx(
         self,

@@ -15,6 +15,7 @@ import sys
 import threading
 from collections.abc import Sequence
 from functools import cached_property
+from math import prod
 from typing import TYPE_CHECKING, Any
 
 from rulelang.backends.python.interpreter import Interpreter
@@ -23,7 +24,6 @@ from rulelang.ir.operations import Op
 from rulelang.ir.units import Subgraph, Unit
 
 if TYPE_CHECKING:
-    from rulelang.backends.columns import InPlace
     from rulelang.backends.llvm.kernel import Kernel
     from rulelang.base.arrays import Column
 
@@ -67,55 +67,38 @@ class Evaluator:
         return will_go_on or self._cost(rows) + self._spent > self._price
 
     def many(
-        self,
-        columns: "Sequence[Column | InPlace]",
-        rows: int,
-        threads: int | None = 1,
-        choices: Sequence[int | None] = (),
+        self, columns: "Sequence[Column]", rows: int, threads: int | None = 1
     ) -> "list[Column]":
         """The roots' values in each row.
 
         Args:
-            columns: One for each leaf, and then any that are only to be checked. An array of
-                floats with two dimensions has a line for each member of a population, and so
-                then has each result. A column may be `InPlace` only if `is_compiled_for(rows)`.
+            columns: One for each leaf. An array of floats with two dimensions has a line for each
+                member of a population, and so then has each result.
             rows: How many there are.
             threads: The most to use; None for one on each core.
-            choices: For the first roots, if one is a code, the number of codes. It then comes as
-                whole numbers, with that number for NaN.
 
         Returns:
-            A column for each root: of floats, of bools for a bit, or of codes.
-
-        Raises:
-            Refused: An `InPlace` column has a cell that its table or its limits do not allow.
+            A column for each root: of floats, or of bools for a bit.
         """
         import numpy as np
 
-        from rulelang.backends.columns import InPlace, floats_in_place
+        from rulelang.backends.columns import floats_in_place
 
-        roots, leaves = self.subgraph
-        arrays = [each for each in columns if not isinstance(each, InPlace)]
-        members = max([len(each) for each in arrays if each.ndim > 1], default=None)
-        shape = (rows,) if members is None else (members, rows)
-        counts = [*choices, *[None] * (len(roots) - len(choices))]
-        results = [
-            np.empty(shape, np.bool_ if root.sort == "bit" else _type_for(count))
-            for root, count in zip(roots, counts, strict=True)
-        ]
-        if not results or not (cells := results[0].size):
-            return results
+        members = max([len(each) for each in columns if each.ndim > 1], default=None)
+        shape, roots = (rows,) if members is None else (members, rows), self.subgraph.roots
+        cells = prod(shape) if roots else 0
         if self.is_compiled_for(cells):
-            inputs = [x if isinstance(x, InPlace) else floats_in_place(x, shape) for x in columns]
-            self.kernel.many(inputs, results, counts, threads)
-            return results
-        from rulelang.backends.python.columns import run_columns
+            return self.kernel.many([floats_in_place(x, shape) for x in columns], shape, threads)
+        results = [np.empty(shape, "bool" if x.sort == "bit" else "float64") for x in roots]
+        if cells:
+            from rulelang.backends.python.columns import run_columns
 
-        self._spent, self._tables = self._spent + self._cost(cells), self._tables + 1
-        flat = [np.broadcast_to(each, shape).ravel() for each in arrays[: len(leaves)]]
-        answers = run_columns(self.subgraph, flat, cells)
-        for result, answer, count in zip(results, answers, counts, strict=True):
-            result.ravel()[:] = answer if count is None else np.fmin(answer, count)
+            self._spent, self._tables = self._spent + self._cost(cells), self._tables + 1
+            flat = [np.broadcast_to(each, shape).ravel() for each in columns]
+            for result, answer in zip(
+                results, run_columns(self.subgraph, flat, cells), strict=True
+            ):
+                result.ravel()[:] = answer
         return results
 
     @property
@@ -177,10 +160,6 @@ def size_and_work(units: Sequence[Unit]) -> tuple[int, int]:
     # A round in the interpreter is as slow in a table as in one case.
     looping = sum(2 * sizes[body] * body.usual_rounds for body in bodies)
     return size + sum(sizes.values()), size + looping
-
-
-def _type_for(choices: int | None) -> str:
-    return "float64" if choices is None else "uint8" if choices < 256 else "int32"
 
 
 def _fill_table(subgraph: Subgraph, columns: "Sequence[Column]") -> "list[Column]":

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 from rulelang.base.decimals import same_number
@@ -172,7 +171,7 @@ class Circuit:
         """The leaves, each by its input's name or its measure."""
         return dict([*self.inputs.items(), *self.measures.items()])
 
-    @cached_property
+    @property
     def results(self) -> list[str]:
         """What a run gives by default: the outputs, or if there are none the concluded inputs."""
         variables = self.program.variables.values()

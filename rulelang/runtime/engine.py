@@ -1,12 +1,11 @@
 """Runs any units of a circuit on a table: finds the inputs' columns, encodes them, evaluates."""
 
 from collections.abc import Collection, Mapping, Sequence
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-from rulelang.backends.columns import InPlace, Refused
 from rulelang.backends.evaluator import Evaluator
 from rulelang.backends.lists import ListEvaluator
 from rulelang.base.arrays import Column
@@ -35,15 +34,12 @@ class Engine:
         self.circuit = circuit
         self._evaluators: dict[object, tuple[list[Any], Any]] = {}
         self._hopeful: dict[tuple[Unit, ...], tuple[Unit, ...]] = {}
-        self._reader = Reader(circuit)
-        measured = {each.name for each in circuit.measures}
-        self._placers = {n: x for n, x in self._reader.placers.items() if n not in measured}
-        self._located = lru_cache(_MOST_EVALUATORS)(self._locate)
+        self.reader = Reader(circuit)
         self._decoding = cache(lambda name: circuit.decoding(name, circuit.codes))
 
     def needs(self, roots: tuple[Unit, ...]) -> list[str]:
         """The inputs that the roots depend on."""
-        names = (getattr(each, "name", each) for each in self._evaluator(roots)[0])
+        names = (getattr(each, "name", each) for each in self.evaluator(roots)[0])
         lists = self.circuit.program.lists
         return list(dict.fromkeys(lists.get(name, name) for name in names))
 
@@ -51,17 +47,15 @@ class Engine:
         self, headers: Sequence[object], roots: tuple[Unit, ...], missing: Collection[str]
     ) -> dict[str, int]:
         """Each input's column; those that the roots need must have one, or an excuse."""
-        positions, defaulted, unused = self._located(
-            tuple(map(str, headers)), roots, tuple(missing)
-        )
+        positions, defaulted, unused = self.match(list(map(str, headers)), roots, missing)
         for each in defaulted:
             account_for_default(each, unused)
-        return dict(positions)
+        return positions
 
-    def _locate(
-        self, headers: tuple[str, ...], roots: tuple[Unit, ...], missing: tuple[str, ...]
+    def match(
+        self, headers: Sequence[str], roots: tuple[Unit, ...], missing: Collection[str]
     ) -> tuple[dict[str, int], list[Variable], list[str]]:
-        """Also the needed inputs that have no column, and the headers that name no variable."""
+        """As `locate`; also the needed inputs with no column, and the headers that name nothing."""
         variables, lists = self.circuit.program.variables, self.circuit.program.lists
         inputs = {name: None for name in self.circuit.inputs if name not in lists}
         for name in missing:
@@ -95,7 +89,7 @@ class Engine:
         """Whoever reads a table in batches gives its `currencies`, and remarks on the whole."""
         rows = Rows(count, {}, dict(self.circuit.codes), self.circuit.program.lists)
         if columns:
-            self._reader.add(rows, columns, marks or {}, most_faults, currencies)
+            self.reader.add(rows, columns, marks or {}, most_faults, currencies)
         return rows
 
     def evaluate(
@@ -145,67 +139,11 @@ class Engine:
         threads: int | None,
         for_items_of: str | None = None,
     ) -> list[Column]:
-        needs, evaluator = self._evaluator(roots, for_items_of)
+        needs, evaluator = self.evaluator(roots, for_items_of)
         columns = [rows.numbers(name) for name in needs]
         return evaluator.many(columns, rows.count, threads)  # type: ignore[no-any-return]
 
-    def infer(
-        self,
-        roots: tuple[Unit, ...],
-        names: Sequence[str],
-        columns: Mapping[str, Any],
-        count: int,
-        threads: int | None,
-    ) -> tuple[Rows, list[Column]] | None:
-        """The quick way from a table's own columns to the roots', which reads them where they lie.
-
-        The first roots are the values of `names`, which come as `Answers` takes them. The result
-        is None if a cell or a result is bad, which `encode` and `faults` can then explain.
-        """
-        circuit, wanted = self.circuit, len(roots)
-        if circuit.faulty is not circuit.graph.false or not roots:
-            roots += (circuit.faulty,)
-        if circuit.program.list_names or not circuit.parts.keys().isdisjoint(names):
-            rows = self.encode(columns, count)
-            results = None if rows.has_faults else self.evaluate(roots, rows, threads)
-        else:
-            rows = self.encode({}, count)
-            results = self._evaluate_in_place(roots, names, columns, rows, threads)
-        if results is None or any(map(np.count_nonzero, results[wanted:])):
-            return None
-        return rows, results[:wanted]
-
-    def _evaluate_in_place(
-        self,
-        roots: tuple[Unit, ...],
-        names: Sequence[str],
-        columns: Mapping[str, Any],
-        rows: Rows,
-        threads: int | None,
-    ) -> list[Column] | None:
-        """A column that machine code cannot read is added to `rows`. None if a cell is bad."""
-        needs, evaluator = self._evaluator(roots)
-        placed: dict[str, InPlace] = {}
-        if evaluator.is_compiled_for(rows.count):
-            for name, column in columns.items():
-                if (placer := self._placers.get(name)) and (found := placer.place(column)):
-                    placed[name] = found
-        variables = self.circuit.program.variables
-        while True:
-            if len(placed) < len(columns):
-                rest = (name for name in columns if name not in placed and name not in rows.columns)
-                self._reader.add(rows, {name: columns[name] for name in rest}, {})
-                if rows.has_faults:
-                    return None
-            order = list(dict.fromkeys([*needs, *placed]))
-            given = [placed.get(name) or rows.numbers(name) for name in order]
-            choices = [variables[name].domain.choices(len(rows.codes)) for name in names]
-            try:
-                return evaluator.many(given, rows.count, threads, choices)  # type: ignore[no-any-return]
-            except Refused as refusal:
-                del placed[order[refusal.args[0]]]
-
-    def _evaluator(
+    def evaluator(
         self, roots: tuple[Unit, ...], listed: str | None = None
     ) -> tuple[list[Any], Any]:
         """The names and the measures that the roots need, and the function of those."""

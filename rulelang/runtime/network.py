@@ -1,19 +1,22 @@
 """The compiled network as users call it."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
+from functools import lru_cache, partial
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 
 from rulelang.base.arrays import Column
-from rulelang.errors import RowError
-from rulelang.ir.circuit import STATUSES
+from rulelang.ir.circuit import STATUSES, Circuit
 from rulelang.ir.units import Unit
 from rulelang.runtime.engine import Engine
+from rulelang.runtime.plan import Plan
 from rulelang.runtime.rows import Rows
 from rulelang.tables.frames import Answers, Frame, is_lazy
-from rulelang.tables.records import cells_by_input
 from rulelang.values import Bool, Value
+
+_MOST_PLANS = 64
 
 
 class Network:
@@ -26,6 +29,8 @@ class Network:
     def __init__(self, engine: Engine, origin: Any) -> None:
         self._engine = engine
         self._origin = origin
+        self._goals = lru_cache(_MOST_PLANS)(partial(_goals, engine.circuit))
+        self._plan = lru_cache(_MOST_PLANS)(partial(Plan, engine))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self._origin).compile, (self._origin,)
@@ -52,19 +57,13 @@ class Network:
         Raises:
             CaseError: A cell or a result does not fit its domain, or a column is lacking.
         """
-        circuit = self._engine.circuit
-        names = (
-            circuit.results if goals is None else [goals] if isinstance(goals, str) else list(goals)
-        )
-        roots = [circuit.port(name).value for name in names]
+        names, roots = self._goals(goals if goals is None else _names(goals))
         if is_lazy(table):
             return self._lazily(table, roots, missing, threads, "run", names)
         frame = Frame(table)
         rows, columns = self._infer(frame, roots, missing, threads, names)
-        pairs = zip(names, columns, strict=True)
-        return frame.like(
-            {name: self._engine.answers(name, column, rows) for name, column in pairs}
-        )
+        answers = map(self._engine.answers, names, columns, repeat(rows))
+        return frame.like(dict(zip(names, answers, strict=True)))
 
     def status(
         self, table: Any, name: str, *, missing: Collection[str] = (), threads: int | None = None
@@ -83,7 +82,7 @@ class Network:
         Raises:
             CaseError: A cell or a result does not fit its domain, or a column is lacking.
         """
-        roots = [self._engine.circuit.port(name).status]
+        roots = (self._engine.circuit.port(name).status,)
         if is_lazy(table):
             return self._lazily(table, roots, missing, threads, "status", name)  # type: ignore[no-any-return]
         _, (codes,) = self._infer(Frame(table), roots, missing, threads)
@@ -107,7 +106,7 @@ class Network:
             CaseError: A cell or a result does not fit its domain, or a column is lacking.
         """
         beliefs = self._engine.circuit.beliefs(name)
-        roots = list(beliefs.values())
+        roots = tuple(beliefs.values())
         if is_lazy(table):
             lazy = self._lazily(table, roots, missing, threads, "probabilities", name)
             return {value: lazy[i].rename(name) for i, value in enumerate(beliefs)}
@@ -117,16 +116,10 @@ class Network:
             column[none] = np.nan
         return dict(zip(beliefs, columns, strict=True))
 
-    def _locate(
-        self, headers: Sequence[object], roots: Sequence[Unit], missing: Collection[str]
-    ) -> dict[str, int]:
-        excused = [missing] if isinstance(missing, str) else missing
-        return self._engine.locate(headers, tuple(roots), excused)
-
     def _lazily(
         self,
         table: Any,
-        roots: Sequence[Unit],
+        roots: tuple[Unit, ...],
         missing: Collection[str],
         threads: int | None,
         method: str,
@@ -134,7 +127,7 @@ class Network:
     ) -> Any:
         from rulelang.runtime.cluster.frames import Call, lazily
 
-        read = self._locate(list(table.columns), roots, missing).values()
+        read = self._engine.locate(list(table.columns), roots, _names(missing)).values()
         variables = self._engine.circuit.program.variables
         bools = [name for name, each in variables.items() if each.domain == Bool()]
         # Dask has a thread for each core already.
@@ -145,23 +138,22 @@ class Network:
     def _infer(
         self,
         frame: Frame,
-        roots: Sequence[Unit],
+        roots: tuple[Unit, ...],
         missing: Collection[str],
         threads: int | None,
-        names: Sequence[str] = (),
+        names: tuple[str, ...] = (),
     ) -> tuple[Rows, list[Column]]:
-        engine, positions = self._engine, self._locate(frame.headers, roots, missing)
-        given = cells_by_input(positions, frame.headers, frame.column)
-        if inferred := engine.infer(tuple(roots), names, given, frame.rows, threads):
-            return inferred
-        rows = engine.encode(given, frame.rows)
-        bad = [
-            (row, positions[name], why)
-            for name, each in rows.columns.items()
-            for row, why in each.faults.items()
-        ]
-        if bad:
-            row, position, why = min(bad)
-            raise RowError(row, f", column '{frame.headers[position]}': {why}")
-        faults = engine.faults(engine.evaluate(engine.fault_units, rows, threads), rows)
-        raise RowError(min(faults), f": {faults[min(faults)]}")
+        headers = tuple(map(str, frame.headers))
+        return self._plan(headers, roots, names, _names(missing)).infer(frame, threads)
+
+
+def _names(given: Iterable[str]) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(given)
+
+
+def _goals(
+    circuit: Circuit, names: tuple[str, ...] | None
+) -> tuple[tuple[str, ...], tuple[Unit, ...]]:
+    """The names, by default the outputs, and their values."""
+    names = tuple(circuit.results) if names is None else names
+    return names, tuple(circuit.port(name).value for name in names)

@@ -118,7 +118,7 @@ class Reader:
         placed = self.placers[name].place(column) if is_long else None
         if placed is None:
             return encoder.encode(column, most)
-        (numbers,) = _copier().many([placed._replace(high=UNLISTED)], len(column))
+        (numbers,) = _copier().kernel.many([placed._replace(high=UNLISTED)], (len(column),), 1)
         odd = np.flatnonzero(numbers == UNLISTED)
         if len(odd) > len(column) // 2:
             return encoder.encode(column, most)
@@ -159,6 +159,4 @@ class Reader:
 @cache
 def _copier() -> Evaluator:
     leaf = Graph().leaf("cell")
-    copier = Evaluator(Subgraph([leaf], [leaf]))
-    assert copier.kernel
-    return copier
+    return Evaluator(Subgraph([leaf], [leaf]))

@@ -89,7 +89,7 @@ class Frame:
 
     def __init__(self, table: Any) -> None:
         self._library = ""
-        if not isinstance(table, Mapping):
+        if not isinstance(table, (dict, Mapping)):
             table = table.collect() if _is_from(table, "polars", "LazyFrame") else table
             frames = (name for name in ("pandas", "polars") if _is_from(table, name, "DataFrame"))
             self._library = next(frames, "arrow")
@@ -101,11 +101,11 @@ class Frame:
             self.rows = len(table)
             return
         self.headers = list(table)
-        lengths = {header: _length(header, column) for header, column in table.items()}
-        self.rows = max(lengths.values(), default=0)
-        for header, length in lengths.items():
-            if length != self.rows:
-                raise CaseError(f"column '{header}' has {length} rows, but another has {self.rows}")
+        lengths = list(map(_length, table, table.values()))
+        self.rows = max(lengths or [0])
+        if len(set(lengths)) > 1:
+            header, length = next(x for x in zip(table, lengths, strict=True) if x[1] < self.rows)
+            raise CaseError(f"column '{header}' has {length} rows, but another has {self.rows}")
 
     def column(self, position: int) -> Any:
         """A NumPy array, an Arrow array or a list."""
@@ -169,11 +169,9 @@ def _as_arrow(table: Any) -> Any:
 
 
 def _length(header: object, column: Any) -> int:
-    if (
-        isinstance(column, (str, bytes, Mapping))
-        or not hasattr(column, "__len__")
-        or getattr(column, "ndim", 1) != 1
-    ):
+    if (dimensions := getattr(column, "ndim", None)) is None:
+        dimensions = hasattr(column, "__len__") and not isinstance(column, (str, bytes, Mapping))
+    if dimensions != 1:
         raise CaseError(
             f"column '{header}' is not a list or a flat array; for one case use rules.run"
         )

@@ -2,11 +2,13 @@
 
 import ctypes
 import math
+import struct
 from collections.abc import Callable
 
 from rulelang.backends.llvm.jit import (
     BITS,
     BLOCK,
+    CACHE_LINE,
     LANES,
     NUMBERS,
     Function,
@@ -16,18 +18,38 @@ from rulelang.backends.llvm.jit import (
 )
 from rulelang.backends.llvm.readers import DESCRIPTOR, field, spread
 
-DONE, WANTS_COMPLETE, WANTS_GAPS = 0, -1, -2
+DONE, WANTS_COMPLETE, WANTS_GAPS, NO_MEMORY = 0, -1, -2, -3
 """What the driver returns. A number above 0 is the place, from 1, of a column that it refused."""
-_PARAMETERS = (
-    "ptr %descriptors, i64 %inputs, i64 %columns, i64 %start, i64 %stop, i64 %members,"
-    " ptr %complete, ptr %gaps, ptr %scratch"
-)
+ENTRIES = struct.Struct("=q2Q")
+"""The bytes of scratch memory, and the two functions for a block, of which either may be null."""
+JOB = struct.Struct("=5q")
+"""The numbers of inputs and of all columns, the rows' start and stop, and the number of members."""
+_GIVEN = ["ptr %complete", "ptr %gaps"]
+_GIVEN += (f"i64 %{name}" for name in ("inputs", "columns", "start", "stop", "members"))
 
 
 @compiled_once
-def driver() -> Callable[..., int]:
-    """It takes the parameters above. Of the two functions for a block, either may still be null."""
-    f = Function(f"i64 @drive({_PARAMETERS})")
+def driver() -> Callable[[bytes], int]:
+    """It takes the entries, the job and each column's descriptor, one after another."""
+    f = Function("i64 @drive(ptr %given)")
+    size = f(f"add i64 {f.load('i64', '%given')}, {CACHE_LINE}")
+    memory = f(f"call ptr @malloc(i64 {size})")
+    with f.when(f(f"icmp eq ptr {memory}, null")):
+        f.give(f"i64 {NO_MEMORY}")
+    past = f(f"and i64 {f(f'ptrtoint ptr {memory} to i64')}, {CACHE_LINE - 1}")
+    scratch = f.at(memory, f(f"sub i64 {CACHE_LINE}, {past}"))
+    arguments = [f"ptr {scratch}", f"ptr {f.at('%given', ENTRIES.size + JOB.size)}"]
+    for place, (kind, _) in enumerate(map(str.split, _GIVEN), 1):
+        arguments.append(f"{kind} {f.load(kind, f.at('%given', 8 * place))}")
+    outcome = f(f"call i64 @blocks({', '.join(arguments)})")
+    f.do(f"call void @free(ptr {memory})")
+    f.give(f"i64 {outcome}")
+    prototype = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_char_p)
+    return Library(_blocks(), f, has_variables=True).callable(prototype)
+
+
+def _blocks() -> Function:
+    f = Function(f"internal i64 @blocks(ptr %scratch, ptr %descriptors, {', '.join(_GIVEN)})")
     with f.loop("%members") as member, f.loop("%stop", BLOCK, "%start") as row:
         count = f.least(f(f"sub i64 %stop, {row}"), BLOCK)
         vectors = f(f"udiv i64 {f(f'add i64 {count}, {LANES - 1}')}, {LANES}")
@@ -60,8 +82,7 @@ def driver() -> Callable[..., int]:
         with f.loop("%columns", 1, "%inputs") as column:
             transfer(column)
     f.give(f"i64 {DONE}")
-    types = ctypes.c_char_p, *[ctypes.c_int64] * 5, *[ctypes.c_void_p] * 3
-    return Library(f, has_variables=True).callable(ctypes.CFUNCTYPE(ctypes.c_int64, *types))
+    return f
 
 
 def _check(

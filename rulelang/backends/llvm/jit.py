@@ -168,7 +168,9 @@ class Library:
 def _declarations(text: str) -> set[str]:
     """Functions that are defined elsewhere must be declared, and their first calls show how."""
     found = {}
-    for result, name, arguments in re.findall(r"call (.*?) (@llvm[\w.]*|@memcmp)\((.*)\)", text):
+    for result, name, arguments in re.findall(
+        r"call (.*?) (@llvm[\w.]*|@memcmp|@malloc|@free)\((.*)\)", text
+    ):
         if name not in found:
             types = re.findall(r"(?:^|, )(<[^>]*>|\w+)", arguments)
             found[name] = f"declare {result} {name}({', '.join(types)})\n"

@@ -5,15 +5,26 @@ import threading
 from bisect import bisect
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
-from itertools import pairwise
+from functools import cached_property, lru_cache, partial
+from itertools import zip_longest
+from math import prod
+from operator import attrgetter
+from typing import Any
 
 import numpy as np
 
 from rulelang.backends.columns import InPlace, Refused, address_of
 from rulelang.backends.llvm import readers
-from rulelang.backends.llvm.driver import DONE, WANTS_COMPLETE, WANTS_GAPS, driver
-from rulelang.backends.llvm.jit import BLOCK, CACHE_LINE, LANES, NUMBER_SLOT
+from rulelang.backends.llvm.driver import (
+    DONE,
+    ENTRIES,
+    JOB,
+    NO_MEMORY,
+    WANTS_COMPLETE,
+    WANTS_GAPS,
+    driver,
+)
+from rulelang.backends.llvm.jit import BLOCK, LANES, NUMBER_SLOT
 from rulelang.backends.llvm.stages import Code
 from rulelang.base.arrays import Column
 from rulelang.base.collector import collector_paused
@@ -25,6 +36,7 @@ _WORK_A_CALL = 300_000_000
 """Units times rows. A call takes some hundredths of a second, after which Ctrl-C is heard."""
 _WORK_A_THREAD = 5_000_000
 _WORK_A_COLUMN = 10
+_STARTS = attrgetter("starts")
 
 
 class Kernel:
@@ -38,8 +50,8 @@ class Kernel:
         self._versions: dict[int, Code] = {}
         self._lock = threading.RLock()
         size = (len(subgraph.leaves) + len(subgraph.roots)) * NUMBER_SLOT
-        self._entries: tuple[int, int | None, int | None] = size, None, None
-        """The bytes of scratch memory that the versions need, and their addresses."""
+        self._entries = ENTRIES.pack(size, 0, 0)
+        self._writers = lru_cache(self._find_writers)
 
     @collector_paused()
     def version(self, wanted: int = WANTS_GAPS) -> Code:
@@ -53,7 +65,9 @@ class Kernel:
                     self._versions[wanted] = self.version()
                 size = max(each.scratch_bytes for each in self._versions.values())
                 addresses = {key: each.address for key, each in self._versions.items()}
-                self._entries = size, addresses.get(WANTS_COMPLETE), addresses.get(WANTS_GAPS)
+                self._entries = ENTRIES.pack(
+                    size, addresses.get(WANTS_COMPLETE, 0), addresses.get(WANTS_GAPS, 0)
+                )
             return self._versions[wanted]
 
     def one(self, leaves: Sequence[float]) -> list[float]:
@@ -74,53 +88,78 @@ class Kernel:
     def many(
         self,
         inputs: Sequence[InPlace],
-        results: Sequence[Column],
-        choices: Sequence[int | None],
+        shape: tuple[int, ...],
         threads: int | None,
-    ) -> None:
-        """Fill the results, as `Evaluator.many` says. Inputs past the leaves' are only checked."""
-        rows, leaves = results[0].shape[-1], len(self._subgraph.leaves)
-        members, columns = results[0].size // rows, len(inputs) + len(results)
-        work = (self._work + _WORK_A_COLUMN * columns) * members
-        written = b"".join(map(_written, results, choices, range(leaves, leaves + len(results))))
+        choices: tuple[int | None, ...] = (),
+    ) -> list[Column]:
+        """The roots' values in each row.
 
-        def run(start: int, stop: int) -> None:
-            # A column that is only checked borrows the slot of a root, which is written later.
-            read = [_read(x, start, min(i, leaves), i < leaves) for i, x in enumerate(inputs)]
-            self._drive(b"".join(read) + written, len(inputs), columns, start, stop, members)
+        Args:
+            inputs: One for each leaf, and then any that are only to be checked.
+            shape: The number of rows, after that of a population's members if there is one.
+            threads: The most to use; None for one on each core.
+            choices: For the first roots, if one is a code, the number of codes. It then comes as
+                whole numbers, with that number for NaN.
 
-        worthwhile = int(rows * work / _WORK_A_THREAD)
-        starts = [start for each in inputs for start in each.starts if start]
-        if worthwhile < 2 and not starts:
-            run(0, rows)
-            return
-        threads = min(threads or cores(), worthwhile) if worthwhile > 1 else 1
+        Returns:
+            A column for each root: of floats, of bools for a bit, or of codes.
+
+        Raises:
+            Refused: A column has a cell that its table or its limits do not allow.
+        """
+        results, written = [], []
+        for dtype, function, slot, high in self._writers(choices):
+            results.append(result := np.empty(shape, dtype))
+            written.append(
+                readers.RESULT_DESCRIPTOR.pack(
+                    function, address_of(result), slot, result.strides[0], high
+                )
+            )
+        rows, members = shape[-1], prod(shape[:-1])
+        work = (self._work + _WORK_A_COLUMN * (len(inputs) + len(results))) * members
+        starts = {0}.union(*map(_STARTS, inputs))
+        if rows * work < 2 * _WORK_A_THREAD and len(starts) == 1:
+            self._drive(inputs, written, members, 0, rows)
+            return results
+        threads = max(min(threads or cores(), int(rows * work / _WORK_A_THREAD)), 1)
         step = -(-int(min(_WORK_A_CALL / work + 1, rows / threads + 1)) // BLOCK) * BLOCK
         cuts = sorted({*range(0, rows, step), rows, *starts})
+        drive = partial(self._drive, inputs, written, members)
         if threads == 1:
-            for start, stop in pairwise(cuts):
-                run(start, stop)
-            return
+            list(map(drive, cuts, cuts[1:]))
+            return results
         pool = ThreadPoolExecutor(threads)
         try:
-            list(pool.map(run, cuts, cuts[1:]))
+            list(pool.map(drive, cuts, cuts[1:]))
         finally:
             pool.shutdown(cancel_futures=True)
+        return results
 
-    def _drive(self, descriptors: bytes, *counts: int) -> None:
-        while True:
-            size, complete, gaps = self._entries
-            scratch = np.empty(size + CACHE_LINE, np.uint8)
-            start = -(-address_of(scratch) // CACHE_LINE) * CACHE_LINE
-            outcome = driver()(descriptors, *counts, complete, gaps, start)
-            if outcome == DONE:
-                return
+    def _find_writers(self, choices: tuple[int | None, ...]) -> list[tuple[Any, int, int, int]]:
+        """Each root's type of array, and its descriptor's function, slot and `high`."""
+        (roots, leaves), writers = self._subgraph, []
+        for place, (root, count) in enumerate(zip_longest(roots, choices), len(leaves)):
+            kind = "float64" if count is None else "uint8" if count < 256 else "int32"
+            dtype = np.dtype("bool" if root.sort == "bit" else kind)
+            function = readers.writer(dtype.itemsize).address
+            writers.append((dtype, function, place * NUMBER_SLOT, count or 1))
+        return writers
+
+    def _drive(
+        self, inputs: Sequence[InPlace], written: list[bytes], members: int, start: int, stop: int
+    ) -> None:
+        leaves = len(self._subgraph.leaves)
+        read = [_read(each, start, place, leaves) for place, each in enumerate(inputs)]
+        job = JOB.pack(len(read), len(read) + len(written), start, stop, members)
+        while outcome := driver()(b"".join([self._entries, job, *read, *written])):
             if outcome > DONE:
                 raise Refused(outcome - 1)
+            if outcome == NO_MEMORY:
+                raise MemoryError
             self.version(outcome)
 
 
-def _read(column: InPlace, row: int, slot: int, is_needed: bool) -> bytes:
+def _read(column: InPlace, row: int, place: int, leaves: int) -> bytes:
     """The descriptor of the chunk that has this row."""
     chunks, low, high, starts = column
     position = bisect(starts, row) - 1
@@ -128,23 +167,17 @@ def _read(column: InPlace, row: int, slot: int, is_needed: bool) -> bytes:
     return readers.DESCRIPTOR.pack(
         readers.reader(form, table is not None).address,
         address,
-        slot * NUMBER_SLOT,
+        # A column that is only checked borrows the slot of a root, which is written later.
+        (place if place < leaves else leaves) * NUMBER_SLOT,
         member_stride,
         high,
         low,
         offset - starts[position],
         stride,
-        is_needed,
+        place < leaves,
         validity,
         0 if table is None else address_of(table),
         0 if table is None else len(table),
         0 if texts is None else address_of(texts),
         0 if texts is None else len(texts),
-    )
-
-
-def _written(result: Column, choices: int | None, slot: int) -> bytes:
-    function = readers.writer(result.itemsize).address
-    return readers.RESULT_DESCRIPTOR.pack(
-        function, address_of(result), slot * NUMBER_SLOT, result.strides[0], choices or 1
     )

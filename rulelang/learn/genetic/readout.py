@@ -5,7 +5,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from rulelang.backends.columns import Chunk, InPlace
+from rulelang.backends.columns import Chunk, InPlace, floats_in_place
 from rulelang.backends.evaluator import Evaluator
 from rulelang.base.arrays import Column
 from rulelang.base.collector import collector_paused
@@ -59,8 +59,12 @@ class Readout:
     def values(self, table: Observations, members: Column) -> list[Column]:
         """Each root as members × rows."""
         evaluator, genes = self._forwards(self._is_quick), members.T[self.genes, :, None]
-        numbers = _in_place(genes, table.count) if evaluator.is_compiled else genes
-        holds, *results = evaluator.many([*self.columns(table), *numbers], table.count, None)
+        if evaluator.is_compiled and genes.size and table.count:
+            shape = len(members), table.count
+            columns = [floats_in_place(each, shape) for each in self.columns(table)]
+            holds, *results = evaluator.kernel.many([*columns, *_in_place(genes)], shape, None)
+        else:
+            holds, *results = evaluator.many([*self.columns(table), *genes], table.count, None)
         if not holds.all():
             self._is_quick = False
             return self.values(table, members)
@@ -132,17 +136,12 @@ class Readout:
         return Evaluator(Subgraph(results, [*leaves, *seeds]), is_reused=False)
 
 
-def _in_place(genes: Column, rows: int) -> list[Column | InPlace]:
-    """Genes × members × 1 as columns. One address serves all, as finding each is slow.
-
-    The first stays an array, which tells the evaluator how many members there are.
-    """
+def _in_place(genes: Column) -> Iterator[InPlace]:
+    """Genes × members × 1 as columns. One address serves all, as finding each is slow."""
     first, (step, member_stride, _) = genes.ctypes.data, genes.strides
-    chunks = (
-        Chunk("float64", first + index * step, 0, rows, genes, member_stride=member_stride)
-        for index in range(1, len(genes))
-    )
-    return [*genes[:1], *(InPlace([chunk]) for chunk in chunks)]
+    for index in range(len(genes)):
+        address = first + index * step
+        yield InPlace([Chunk("float64", address, 0, genes, member_stride=member_stride)])
 
 
 def _downstream(units: Sequence[Unit], sources: set[Unit]) -> set[Unit]:
