@@ -39,7 +39,11 @@ def examples(kind, graph, x):
         case Op.NOT | Op.AND | Op.OR:
             return [graph.make(kind, tuple(bits[: 1 if kind is Op.NOT else 3]))]
         case Op.LOOKUP:
-            return [graph.lookup(LookupTable(np.arange(n * 2.0)[::2] + 1), x) for n in (1, 3, 1000)]
+            # Views of one array, whose neighbouring entries machine code reads together.
+            wholes = (np.arange(1.0, size + 1) for size in (2, 3, 4, 6, 2000))
+            cuts = slice(None), slice(1, None), slice(-1), slice(1, None, 2), slice(0, -2, 2)
+            tables = (each[cut] for each in wholes for cut in cuts)
+            return [graph.lookup(LookupTable(each), x) for each in tables if len(each)]
         case Op.RANK:
             tables = [0.1], np.linspace(-720, 3, 100), 10.0 ** np.arange(-30, 30)
             return [graph.rank(LookupTable(each), x) for each in tables]

@@ -51,6 +51,7 @@ def tangle(draw):
 def test_a_tangle_of_choices(seed, monkeypatch):
     monkeypatch.setattr(Evaluator, "_price", -1)
     monkeypatch.setattr(schedule, "_LONGEST_STAGE", [1500, 40][seed % 2])
+    monkeypatch.setattr(schedule, "_MOST_SLOW", [48, 48, 3, 1][seed % 4])
     subgraph, rows = tangle(random.Random(seed)), 300
     columns = np.random.default_rng(seed).uniform(0, 100, (3, rows)).round(2)
     columns[seed % 3, 290] = np.nan

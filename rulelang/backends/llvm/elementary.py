@@ -6,45 +6,24 @@ Both follow Cody and Waite (1980): split off a power of two, and sum a short ser
 import math
 from collections.abc import Sequence
 
-from rulelang.backends.llvm.jit import LANES, NUMBERS, Function, splat
+from rulelang.backends.llvm.jit import Function, splat
 from rulelang.ir.operations import Op
 
-KINDS = Op.EXP, Op.LOG
 # ln 2 in two parts. The first is short, so that a whole multiple of it is exact.
 _LN2 = 0.6931471803691238, 1.9082149292705877e-10
 _WHOLE = 1.5 * 2**52
 """Adding this rounds a number, and leaves the whole number in the sum's last bits."""
-_ABREAST = 4
-"""Each step of a series waits for the last, so the processor has time for this many vectors."""
 
 
-def for_vector(kind: Op, name: str) -> Function:
-    f = Function(f"internal fastcc {NUMBERS} {name}({NUMBERS} %x)")
-    f.give(f"{NUMBERS} {_Series(f, LANES).of(kind, '%x')}")
-    return f
-
-
-def for_block(kind: Op, name: str) -> Function:
-    """From one slot to another. It may go past the last vector, but not past the block."""
-    f = Function(f"internal void {name}(ptr %from, ptr %to, i64 %vectors)")
-    series = _Series(f, LANES * _ABREAST)
-    with f.loop("%vectors", _ABREAST) as vector:
-        offset = f(f"mul i64 {vector}, {LANES * 8}")
-        result = series.of(kind, f.load(series.numbers, f.at("%from", offset)))
-        f.store(series.numbers, result, f.at("%to", offset))
-    f.give()
-    return f
+def write(f: Function, kind: Op, x: str) -> str:
+    return _Series(f).exp(x) if kind is Op.EXP else _Series(f).log(x)
 
 
 class _Series:
-    def __init__(self, f: Function, lanes: int) -> None:
-        self._f, self._lanes = f, lanes
-        self.numbers, self._integers = f"<{lanes} x double>", f"<{lanes} x i64>"
+    def __init__(self, f: Function) -> None:
+        self._f = f
 
-    def of(self, kind: Op, x: str) -> str:
-        return self._exp(x) if kind is Op.EXP else self._log(x)
-
-    def _exp(self, x: str) -> str:
+    def exp(self, x: str) -> str:
         """exp(x) = 2^k exp(r), where x = k ln 2 + r."""
         do, fused = self._do, self._fused
         x = self._where("ogt", x, 710.0, 710.0, x)
@@ -65,7 +44,7 @@ class _Series:
             result = do("fmul", result, self._floats(do("shl", exponent, 52)))
         return result
 
-    def _log(self, given: str) -> str:
+    def log(self, given: str) -> str:
         """log(x) = k ln 2 + 2 atanh(s), where x = 2^k (1 + t) and s = t / (2 + t)."""
         do, fused, is_tiny = self._do, self._fused, ("olt", given, 2.0**-1000)
         bits = self._bits(self._where(*is_tiny, do("fmul", given, 2.0**100), given))
@@ -86,33 +65,29 @@ class _Series:
     def _do(self, instruction: str, a: str, b: str | float) -> str:
         """LLVM's instructions on floats start with an f."""
         if instruction.startswith("f"):
-            return self._f(f"{instruction} {self.numbers} {a}, {_value(b)}")
+            return self._f(f"{instruction} {self._f.numbers} {a}, {_value(b)}")
         b = b if isinstance(b, str) else f"splat (i64 {b})"
-        return self._f(f"{instruction} {self._integers} {a}, {b}")
+        return self._f(f"{instruction} {self._f.integers} {a}, {b}")
 
     def _bits(self, floats: str) -> str:
-        return self._f(f"bitcast {self.numbers} {floats} to {self._integers}")
+        return self._f(f"bitcast {self._f.numbers} {floats} to {self._f.integers}")
 
     def _floats(self, bits: str) -> str:
-        return self._f(f"bitcast {self._integers} {bits} to {self.numbers}")
+        return self._f(f"bitcast {self._f.integers} {bits} to {self._f.numbers}")
 
-    def _where(self, order: str, a: str, b: float, *then_and_otherwise: str | float) -> str:
-        holds = self._do(f"fcmp {order}", a, b)
-        return self._f(f"select <{self._lanes} x i1> {holds}, {self._listed(then_and_otherwise)}")
+    def _where(self, order: str, *operands: str | float) -> str:
+        return self._f.where(order, *map(_value, operands))
 
     def _fused(self, *operands: str | float) -> str:
         """a × b + c"""
-        name = f"@llvm.fmuladd.v{self._lanes}f64"
-        return self._f(f"call {self.numbers} {name}({self._listed(operands)})")
+        f, listed = self._f, self._f.listed(*map(_value, operands))
+        return f(f"call {f.numbers} @llvm.fmuladd.v{f.lanes}f64({listed})")
 
     def _polynomial(self, x: str, coefficients: Sequence[float]) -> str:
         total = splat(coefficients[-1])
         for coefficient in reversed(coefficients[:-1]):
             total = self._fused(total, x, coefficient)
         return total
-
-    def _listed(self, operands: Sequence[str | float]) -> str:
-        return ", ".join(f"{self.numbers} {_value(each)}" for each in operands)
 
 
 def _value(operand: str | float) -> str:

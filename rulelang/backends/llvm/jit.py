@@ -34,7 +34,11 @@ def splat(value: float) -> str:
 class Function:
     """The text of one function. Calling it adds an instruction, and gives its result's name."""
 
-    def __init__(self, signature: str, attributes: str = "") -> None:
+    def __init__(self, signature: str, attributes: str = "", lanes: int = LANES) -> None:
+        self.lanes = lanes
+        self.numbers, self.integers, self.bits, self.positions = (
+            f"<{lanes} x {each}>" for each in ("double", "i64", "i1", "i32")
+        )
         self.name = signature.partition("@")[2].partition("(")[0]
         # LLVM would otherwise spill vectors across two cache lines.
         attributes += f" nounwind alignstack({CACHE_LINE})"
@@ -79,9 +83,19 @@ class Function:
         """The lesser of two integers without sign, so that one below zero counts as too large."""
         return self(f"select i1 {self(f'icmp ult i64 {a}, {b}')}, i64 {a}, i64 {b}")
 
+    def listed(self, *numbers: str) -> str:
+        """Vectors of floats, each after its type."""
+        return ", ".join(f"{self.numbers} {each}" for each in numbers)
+
+    def where(self, order: str, a: str, b: str, then: str, otherwise: str) -> str:
+        """`then` in the lanes where `fcmp` finds this order between a and b."""
+        holds = self(f"fcmp {order} {self.numbers} {a}, {b}")
+        return self(f"select {self.bits} {holds}, {self.listed(then, otherwise)}")
+
     def any(self, bits: str) -> str:
         """Whether any lane is set."""
-        return self(f"icmp ne i{LANES} {self(f'bitcast {BITS} {bits} to i{LANES}')}, 0")
+        packed = self(f"bitcast {self.bits} {bits} to i{self.lanes}")
+        return self(f"icmp ne i{self.lanes} {packed}, 0")
 
     def variable(self, kind: str, first: str | None = None) -> str:
         """The address of a place on the stack."""

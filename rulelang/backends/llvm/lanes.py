@@ -12,14 +12,13 @@ from typing import Any
 import numpy as np
 
 from rulelang.backends.llvm import elementary
-from rulelang.backends.llvm.jit import BITS, INTEGERS, LANES, NUMBERS, Function, Library, splat
+from rulelang.backends.llvm.jit import INTEGERS, LANES, NUMBERS, Function, Library, splat
 from rulelang.backends.llvm.schedule import Choice, costly_arms, depth_first
 from rulelang.ir.operations import Op
 from rulelang.ir.units import Body, Subgraph, Unit
 from rulelang.passes.expand import decimal_subgraph, in_pairs
 from rulelang.passes.simplify import simplify
 
-_POSITIONS = f"<{LANES} x i32>"
 _ARITHMETIC = {Op.ADD: "fadd", Op.SUBTRACT: "fsub", Op.MULTIPLY: "fmul", Op.WEIGH: "fmul"}
 _ARITHMETIC |= {Op.DIVIDE: "fdiv"}
 _COMPARISONS = {Op.LESS: "olt", Op.LESS_EQUAL: "ole", Op.EQUAL: "oeq"}
@@ -65,8 +64,9 @@ class Lanes:
         value = self.value(unit)
         return self._select(value, splat(1.0), splat(0.0)) if unit.sort == "bit" else value
 
-    def mask(self, comparison: str) -> str:
-        return self._f(f"sext {BITS} {self._f(f'fcmp {comparison}')} to {INTEGERS}")
+    def mask(self, order: str, a: str, b: str) -> str:
+        f = self._f
+        return f(f"sext {f.bits} {f(f'fcmp {order} {f.numbers} {a}, {b}')} to {f.integers}")
 
     def compute(
         self, units: Sequence[Unit], kept: Container[Unit], depth: int = 0
@@ -92,13 +92,13 @@ class Lanes:
     def _write_if_taken(self, choice: Choice, side: int, units: Sequence[Unit], depth: int) -> None:
         f, mask, own = self._f, self.value(choice[0].operands[0]), set(units)
         values = dict.fromkeys(each.operands[side] for each in choice if each.operands[side] in own)
-        cells = {each: f.variable(NUMBERS, "zeroinitializer") for each in values}
-        is_taken = f(f"icmp {'slt' if side == 1 else 'sge'} {INTEGERS} {mask}, zeroinitializer")
+        cells = {each: f.variable(f.numbers, "zeroinitializer") for each in values}
+        is_taken = f(f"icmp {'slt' if side == 1 else 'sge'} {f.integers} {mask}, zeroinitializer")
         with f.when(f.any(is_taken)):
             list(self.compute(units, cells, depth + 1))
             for each, cell in cells.items():
-                f.store(NUMBERS, self.value(each), cell)
-        self._values |= {each: f.load(NUMBERS, cell) for each, cell in cells.items()}
+                f.store(f.numbers, self.value(each), cell)
+        self._values |= {each: f.load(f.numbers, cell) for each, cell in cells.items()}
 
     def _write(self, unit: Unit) -> None:
         self._values[unit] = self._instruction(unit, [self.value(each) for each in unit.operands])
@@ -106,24 +106,22 @@ class Lanes:
     def _instruction(self, unit: Unit, operands: list[str]) -> str:
         f, kind, a, b = self._f, unit.kind, operands[0], operands[-1]
         if kind in _ARITHMETIC:
-            return f(f"{_ARITHMETIC[kind]} {NUMBERS} {a}, {b}")
+            return f(f"{_ARITHMETIC[kind]} {f.numbers} {a}, {b}")
         if kind in _COMPARISONS:
-            return self.mask(f"{_COMPARISONS[kind]} {NUMBERS} {a}, {b}")
+            return self.mask(_COMPARISONS[kind], a, b)
         if unit.sort == "bit":
-            return gate(f, INTEGERS, kind, operands)
+            return gate(f, f.integers, kind, operands)
         match kind:
             case Op.SELECT:
                 return self._select(*operands)
             case Op.MINIMUM | Op.MAXIMUM:
                 return self._extreme(unit, a, b)
             case Op.FINITE:
-                size = self._call(f"@llvm.fabs.v{LANES}f64", a)
-                return self._where(f"olt {NUMBERS} {size}, {splat(math.inf)}", a, splat(math.nan))
-            case Op.EXP | Op.LOG:
-                name = self._module.subroutine(kind, partial(elementary.for_vector, kind))
-                return self._call(name, a)
-            case Op.DECIMAL:
-                return self._call(self._module.subroutine(kind, self._define_decimal), a, b)
+                size = self._call(f"@llvm.fabs.v{f.lanes}f64", a)
+                return f.where("olt", size, splat(math.inf), a, splat(math.nan))
+            case Op.EXP | Op.LOG | Op.DECIMAL:
+                define = partial(self._define_routine, kind, len(operands))
+                return self._call(self._module.subroutine(kind, define), *operands)
             case Op.LOOKUP:
                 return self._look_up(unit.payload.values, a)
             case Op.RANK:
@@ -131,46 +129,41 @@ class Lanes:
             case Op.LOOP:
                 return self._loop(unit, operands)
             case Op.ITEM:
-                return f.load(NUMBERS, f.at(a, unit.payload * LANES * 8))
-        return self._call(f"@llvm.{_INTRINSICS[kind]}.v{LANES}f64", *operands)
+                return f.load(f.numbers, f.at(a, unit.payload * f.lanes * 8))
+        return self._call(f"@llvm.{_INTRINSICS[kind]}.v{f.lanes}f64", *operands)
 
     def _call(self, name: str, *arguments: str) -> str:
-        convention = "" if name.startswith("@llvm") else "fastcc "
-        listed = ", ".join(f"{NUMBERS} {each}" for each in arguments)
-        return self._f(f"call {convention}{NUMBERS} {name}({listed})")
+        f, convention = self._f, "" if name.startswith("@llvm") else "fastcc "
+        return f(f"call {convention}{f.numbers} {name}({f.listed(*arguments)})")
 
     def _select(self, mask: str, then: str, otherwise: str) -> str:
-        bits = self._f(f"icmp slt {INTEGERS} {mask}, zeroinitializer")
-        return self._f(f"select {BITS} {bits}, {NUMBERS} {then}, {NUMBERS} {otherwise}")
-
-    def _where(self, comparison: str, then: str, otherwise: str) -> str:
-        bits = self._f(f"fcmp {comparison}")
-        return self._f(f"select {BITS} {bits}, {NUMBERS} {then}, {NUMBERS} {otherwise}")
+        f = self._f
+        bits = f(f"icmp slt {f.integers} {mask}, zeroinitializer")
+        return f(f"select {f.bits} {bits}, {f.listed(then, otherwise)}")
 
     def _extreme(self, unit: Unit, a: str, b: str) -> str:
         """NaN if either is. The processor's own instruction sees to that for the second."""
-        order = "olt" if unit.kind is Op.MINIMUM else "ogt"
-        chosen, first = self._where(f"{order} {NUMBERS} {a}, {b}", a, b), unit.operands[0]
-        return (
-            chosen if first.sort == "degree" else self._where(f"uno {NUMBERS} {a}, {a}", a, chosen)
-        )
+        chosen = self._f.where("olt" if unit.kind is Op.MINIMUM else "ogt", a, b, a, b)
+        is_degree = unit.operands[0].sort == "degree"
+        return chosen if is_degree else self._f.where("uno", a, a, a, chosen)
 
     def _look_up(self, table: Any, position: str) -> str:
         """The position is first brought inside the table, whatever it is."""
-        last = splat(len(table) - 1)
-        position = self._where(f"ogt {NUMBERS} {position}, {splat(0)}", position, splat(0))
-        position = self._where(f"olt {NUMBERS} {position}, {last}", position, last)
-        return self._gather(table, self._f(f"fptosi {NUMBERS} {position} to {_POSITIONS}"))
+        f, first, last = self._f, splat(0), splat(len(table) - 1)
+        position = f.where("ogt", position, first, position, first)
+        position = f.where("olt", position, last, position, last)
+        return self._gather(table, f(f"fptosi {f.numbers} {position} to {f.positions}"))
 
     def _gather(self, table: Any, positions: str) -> str:
         f, (side, width) = self._f, _place_among_neighbours(table)
+        assert 0 <= len(table) * table.strides[0] < 2**34, "an offset must fit in 31 bits"
         self._module.arrays.append(table)
         base = f"inttoptr (i64 {table.ctypes.data - 8 * side} to ptr)"
-        offsets = f(f"mul {_POSITIONS} {positions}, splat (i32 {table.strides[0] // 8})")
+        offsets = f(f"mul {f.positions} {positions}, splat (i32 {table.strides[0] // 8})")
         parts = []
-        for lane in range(LANES):
-            offset = f(f"zext i32 {f(f'extractelement {_POSITIONS} {offsets}, i32 {lane}')} to i64")
-            entry = f(f"getelementptr double, ptr {base}, i64 {offset}")
+        for lane in range(f.lanes):
+            offset = f(f"extractelement {f.positions} {offsets}, i32 {lane}")
+            entry = f(f"getelementptr double, ptr {base}, i64 {f(f'zext i32 {offset} to i64')}")
             parts.append(f.load(f"<{width} x double>", entry))
         size = width
         while len(parts) > 1:
@@ -184,23 +177,22 @@ class Lanes:
         steps = 0 if len(edges) <= _FEW_EDGES else len(edges).bit_length()
         if not steps:
             for count, edge in enumerate(edges.tolist(), 1):
-                rank = self._where(f"ole {NUMBERS} {splat(edge)}, {number}", splat(count), rank)
+                rank = f.where("ole", splat(edge), number, splat(count), rank)
             return rank
         padded, found = (
             np.concatenate([[np.nan], edges, np.full(2**steps, np.nan)]),
             "zeroinitializer",
         )
         for step in reversed(range(steps)):
-            trial = f(f"add {_POSITIONS} {found}, splat (i32 {2**step})")
-            reached = f(f"fcmp ole {NUMBERS} {self._gather(padded, trial)}, {number}")
-            found = f(f"select {BITS} {reached}, {_POSITIONS} {trial}, {_POSITIONS} {found}")
-        return f(f"sitofp {_POSITIONS} {found} to {NUMBERS}")
+            trial = f(f"add {f.positions} {found}, splat (i32 {2**step})")
+            reached = f(f"fcmp ole {f.numbers} {self._gather(padded, trial)}, {number}")
+            found = f(f"select {f.bits} {reached}, {f.positions} {trial}, {f.positions} {found}")
+        return f(f"sitofp {f.positions} {found} to {f.numbers}")
 
-    def _define_decimal(self, name: str) -> Function:
-        f = Function(f"internal fastcc {NUMBERS} {name}({NUMBERS} %number, {NUMBERS} %size)")
-        subgraph = in_pairs(decimal_subgraph(has_slow_lookups=True))
-        lanes = Lanes(self._module, f, lambda leaf: f"%{leaf.payload}")
-        f.give(f"{NUMBERS} {lanes.compute_roots(subgraph)[0]}")
+    def _define_routine(self, kind: Op, count: int, name: str) -> Function:
+        numbers, operands = self._f.numbers, ["%a", "%b"][:count]
+        f = Function(f"internal fastcc {numbers} {name}({self._f.listed(*operands)})")
+        f.give(f"{numbers} {write_routine(self._module, f, kind, operands)}")
         return f
 
     def _loop(self, unit: Unit, operands: list[str]) -> str:
@@ -232,6 +224,15 @@ class Lanes:
                 f.give()
         f.give()
         return f
+
+
+def write_routine(module: Shared, f: Function, kind: Op, operands: Sequence[str]) -> str:
+    """The many instructions of `exp`, `log` or `decimal`."""
+    if kind is not Op.DECIMAL:
+        return elementary.write(f, kind, operands[0])
+    subgraph = in_pairs(decimal_subgraph(has_slow_lookups=True))
+    values = dict(zip(subgraph.leaves, operands, strict=True))
+    return Lanes(module, f, values.__getitem__).compute_roots(subgraph)[0]
 
 
 def _place_among_neighbours(table: Any) -> tuple[int, int]:

@@ -7,17 +7,15 @@ instruction serves a whole block. Units of one sort that wait for no unit of the
     x < 5, y < 3, ...     and, or, not, ...     select(bit, 1, 2)
     phase 0, in lanes     phase 1, sliced       phase 2, in lanes
 
-A phase is cut into stages of a bounded size, which keeps the time to compile linear. In a small
-graph a phase also ends at each slow unit, such as `decimal`. Its loop is then short enough for the
-processor to work on several vectors at once, where it would wait at each step of a long chain.
-There `exp` and `log` join the odd phases, as each goes through a whole block in a loop of its own.
+A slow unit, such as `exp`, is a long chain of steps that each wait for the last. So it ends its
+phase, and the commonest kinds join the odd phases, where they run several vectors *abreast*.
+A phase is cut into stages of a bounded size, which keeps the time to compile linear.
 """
 
 from collections import Counter, defaultdict
 from collections.abc import Container, Sequence
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from rulelang.backends.llvm import elementary
 from rulelang.backends.llvm.jit import BIT_SLOT, NUMBER_SLOT
 from rulelang.ir.operations import GATES, Op
 from rulelang.ir.units import Subgraph, Unit
@@ -25,10 +23,11 @@ from rulelang.ir.units import Subgraph, Unit
 _LONGEST_STAGE = 1500
 _GATES_A_CROSSING = 2
 """Slicing pays where there are this many gates for each bit that enters or leaves them."""
-_SLOW = {Op.EXP, Op.LOG, Op.POWER, Op.SIN, Op.COS, Op.DECIMAL, Op.RANK}
+_ROUTINES = {Op.EXP, Op.LOG, Op.DECIMAL}
+_SLOW = _ROUTINES | {Op.POWER, Op.SIN, Op.COS, Op.RANK}
 _MOST_SLOW = 48
-"""With more slow units than this, the slots between their phases would not stay in the cache."""
-_COSTS = dict.fromkeys(_SLOW, 25) | {Op.LOOKUP: 10, Op.LOOP: 1000}
+"""So many slow units at most are in hand together, so that their slots stay in the cache."""
+_COSTS = dict.fromkeys(_SLOW, 25) | {Op.DECIMAL: 10, Op.LOOKUP: 10, Op.LOOP: 1000}
 _WORTH_SKIPPING = 40
 """In plain instructions. A test that the processor guesses wrongly costs about as much."""
 Choice = tuple[Unit, ...]
@@ -38,8 +37,7 @@ _Arm = tuple[Choice, int]
 
 class Stage(NamedTuple):
     units: list[Unit]
-    is_by_block: bool
-    """Each unit is computed for the whole block before the next."""
+    way: Literal["lanes", "sliced", "abreast"]
 
 
 class Schedule(NamedTuple):
@@ -52,14 +50,13 @@ class Schedule(NamedTuple):
 def schedule(subgraph: Subgraph) -> Schedule:
     """The leaves take the first slots, in order, and the next are kept for the roots."""
     order = depth_first(subgraph)
-    phases, phase_of = defaultdict[int, list[Unit]](list), _phases(order, subgraph)
+    groups, phases = defaultdict[tuple[int, Any], list[Unit]](list), _phases(order, subgraph)
     for unit in order:
-        phases[phase_of[unit]].append(unit)
-    stages = [
-        Stage(units, phase % 2 == 1) for phase in sorted(phases) for units in _cut(phases[phase])
-    ]
+        way = "lanes" if phases[unit] % 2 == 0 else "sliced" if unit.sort == "bit" else "abreast"
+        groups[phases[unit], way].append(unit)
+    stages = [Stage(units, key[1]) for key in sorted(groups) for units in _cut(groups[key])]
     # The roots are written in lanes.
-    stages += [Stage([], False)] * (not stages or stages[-1].is_by_block)
+    stages += [Stage([], "lanes")] * (not stages or stages[-1].way != "lanes")
     return Schedule(stages, *_allocate(stages, subgraph))
 
 
@@ -104,9 +101,12 @@ def _phases(order: Sequence[Unit], subgraph: Subgraph) -> dict[Unit, int]:
         x: choice[0] for (choice, _), own in arms.items() if sliced.isdisjoint(own) for x in own
     }
     slow = {unit for unit in order if unit.kind in _SLOW and unit not in inside}
-    slow = slow if len(slow) <= _MOST_SLOW else set()
-    by_block = sliced | {unit for unit in slow if unit.kind in elementary.KINDS}
-    phases = dict.fromkeys(subgraph.leaves, 0)
+    by_block = sliced | {
+        unit
+        for unit in slow
+        if unit.kind in _ROUTINES and all(each.kind is not Op.CONSTANT for each in unit.operands)
+    }
+    phases, earliest, latest, met = dict.fromkeys(subgraph.leaves, 0), 0, 0, 0
     for unit in order:
         operands = (
             [x for each in choices[unit] for x in each.operands]
@@ -114,7 +114,11 @@ def _phases(order: Sequence[Unit], subgraph: Subgraph) -> dict[Unit, int]:
             else unit.operands
         )
         phase = max([phases[x] // 2 * 2 + 2 if x in slow else phases.get(x, 0) for x in operands])
+        phase = phase if unit.kind is Op.ITEM else max(phase, earliest)
         phases[unit] = phase + (phase + (unit in by_block)) % 2
+        latest = max(latest, phases[unit])
+        if unit in slow and (met := met + 1) % _MOST_SLOW == 0:
+            earliest = latest
     moved = {unit: phases[select] for unit, select in inside.items()}
     # An item stays with its loop, which other arms may share.
     return phases | {x: moved[x] for x in moved if x.kind is not Op.ITEM or x.operands[0] in moved}
@@ -194,7 +198,7 @@ def _allocate(stages: Sequence[Stage], subgraph: Subgraph) -> tuple[dict[Unit, i
         for operand in unit.operands
     }
     for stage in stages:
-        if stage.is_by_block:
+        if stage.way != "lanes":
             last_use |= dict.fromkeys(set(stage.units).intersection(subgraph.roots), len(stages))
     free: dict[bool, list[int]] = {False: [], True: []}
     expiring: dict[int, list[Unit]] = defaultdict(list)

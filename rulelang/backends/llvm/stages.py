@@ -1,11 +1,11 @@
-"""Compiles a graph: a function for each stage, and one that calls them in turn for a block."""
+"""Compiles a graph: a loop for each stage, in a function that takes a block through them all."""
 
 from collections.abc import Sequence
-from functools import partial
+from itertools import accumulate, groupby
 
 import numpy as np
 
-from rulelang.backends.llvm import elementary
+from rulelang.backends.llvm.abreast import routine
 from rulelang.backends.llvm.jit import (
     BITS,
     CACHE_LINE,
@@ -24,7 +24,9 @@ from rulelang.ir.units import Subgraph, Unit
 from rulelang.passes.expand import in_pairs
 
 _PARAMETERS = "(ptr %scratch, i64 %vectors)"
-_STAGES_A_MODULE = 8
+_UNITS_A_MODULE, _UNITS_A_LOOP = 12_000, 30
+_SHORT_STAGE = 100
+"""Giving such a stage a function of its own would double the time that it takes to compile."""
 _SLICE_BYTES = 32
 _SLICE = f"<{_SLICE_BYTES // 8} x i64>"
 _WEIGHTS = f"<{', '.join(f'i64 {1 << lane}' for lane in range(LANES))}>"
@@ -42,13 +44,14 @@ class Code:
         self._libraries: list[Library] = []
         self.address = 0
         # LLVM's form of a graph is many times its size, so only a part is held at a time.
-        for start in range(0, len(stages), _STAGES_A_MODULE):
-            self._compile(stages[start : start + _STAGES_A_MODULE], stages[-1])
+        sizes = accumulate(len(stage.units) + _UNITS_A_LOOP for stage in stages)
+        for _, part in groupby(zip(stages, sizes, strict=True), lambda x: x[1] // _UNITS_A_MODULE):
+            self._compile([stage for stage, _ in part], stages[-1])
         del self._slots
 
     def scratch(self) -> Column:
         """Memory that starts on a cache line."""
-        memory = np.zeros(self.scratch_bytes + CACHE_LINE, np.uint8)
+        memory = np.empty(self.scratch_bytes + CACHE_LINE, np.uint8)
         return memory[-memory.ctypes.data % CACHE_LINE :]
 
     def _compile(self, stages: Sequence[Stage], last: Stage) -> None:
@@ -57,33 +60,37 @@ class Code:
         if self.address:
             block.do(f"call void inttoptr (i64 {self.address} to ptr){_PARAMETERS}")
         for position, stage in enumerate(stages):
-            # LLVM would spend ten times as long on pure logic, looking in vain for a shorter form.
-            attributes = "noinline optnone" * stage.is_by_block
-            f = Function(f"internal void @stage{position}{_PARAMETERS}", attributes)
-            if stage.is_by_block:
-                self._sliced(f, [each for each in stage.units if each.sort == "bit"])
-                self._abreast(f, [each for each in stage.units if each.sort != "bit"], shared)
-            else:
+            f = block
+            if stage.way == "sliced" or len(stage.units) > _SHORT_STAGE:
+                # LLVM would spend ten times as long on pure logic, in search of a shorter form.
+                attributes = "noinline optnone" * (stage.way == "sliced")
+                f = Function(f"internal void @stage{position}{_PARAMETERS}", attributes)
+                shared.functions.append(f)
+                block.do(f"call void @stage{position}{_PARAMETERS}")
+            if stage.way == "lanes":
                 self._in_lanes(f, stage, shared, is_last=stage is last)
-            f.give()
-            shared.functions.append(f)
-            block.do(f"call void @stage{position}{_PARAMETERS}")
+            elif stage.way == "sliced":
+                self._sliced(f, stage)
+            else:
+                self._abreast(f, stage)
+            if f is not block:
+                f.give()
         block.give()
         self._libraries.append(shared.compiled(block))
         self.address = self._libraries[-1].address
 
-    def _abreast(self, f: Function, units: Sequence[Unit], shared: Shared) -> None:
-        for unit in units:
-            name = shared.subroutine(("block", unit.kind), partial(elementary.for_block, unit.kind))
-            source, target = (f.at("%scratch", self._slots[x]) for x in (*unit.operands, unit))
-            f.do(f"call void {name}(ptr {source}, ptr {target}, i64 %vectors)")
+    def _abreast(self, f: Function, stage: Stage) -> None:
+        for unit in stage.units:
+            ends, address = (unit.operands[0], unit.operands[-1], unit), routine(unit.kind).address
+            slots = "".join(f"ptr {f.at('%scratch', self._slots[each])}, " for each in ends)
+            f.do(f"call void inttoptr (i64 {address} to ptr)({slots}i64 %vectors)")
 
-    def _sliced(self, f: Function, gates: Sequence[Unit]) -> None:
+    def _sliced(self, f: Function, stage: Stage) -> None:
         # Seen as a constant, this would send LLVM back to its slow way of choosing instructions.
         ones = f(f"load volatile {_SLICE}, ptr {f.variable(_SLICE, 'splat (i64 -1)')}")
         with f.loop("%vectors", _SLICE_BYTES) as first:
             base, values = f.at("%scratch", first), dict[Unit, str]()
-            for unit in gates:
+            for unit in stage.units:
                 operands = [
                     values.get(each)
                     or (constant_mask(each) if each.kind is Op.CONSTANT else None)
@@ -104,7 +111,7 @@ class Code:
                     return f.load(NUMBERS, f.at(numbers, self._slots[unit]))
                 if unit.kind is Op.LEAF:
                     number = f.load(NUMBERS, f.at(numbers, self._slots[unit]))
-                    return lanes.mask(f"ogt {NUMBERS} {number}, zeroinitializer")
+                    return lanes.mask("ogt", number, "zeroinitializer")
                 return _unpacked(f, f.load("i8", f.at(bytes_, self._slots[unit])))
 
             def write(root: Unit) -> None:
