@@ -17,7 +17,7 @@ def measure(name, text, peer):
 
     def as_machine_code():
         rules = rulelang.loads(text)
-        rules.compile().run({key: np.full(10_000, 50.0) for key in rules.inputs})
+        rules.compile().run({key: np.full(20_000, 50.0) for key in rules.inputs})
 
     def interpreted():
         rules = rulelang.loads(text)
@@ -34,7 +34,7 @@ def main():
         "load",
         "and a case",
         "or a row",
-        "or 10,000 rows, with compiling",
+        "or 20,000 rows, with compiling",
         "a peer loads them in",
     )
     heading("Loading", "rules", *columns)

@@ -33,6 +33,8 @@ _A_CASE, _A_ROUND, _COMPILING, _A_MODULE, _STARTING = 0.15, 0.06, 35.0, 5_000.0,
 _A_COLUMN, _A_CELL, _A_SLOW_CELL = 1.5, 0.0003, 0.4
 _A_READ_CELL = 0.003
 """With its share of reading the columns, which machine code does where they lie."""
+_MOST_CELLS = 16_000_000
+"""Units times the rows that are interpreted together, as all their columns may be held at once."""
 _WORK_A_CALL = 40
 _MOST_TABLES_INTERPRETED = 4
 """Whoever runs more tables than this, however small, is likely to go on."""
@@ -49,6 +51,7 @@ class Evaluator:
     def __init__(self, subgraph: Subgraph, is_reused: bool = True) -> None:
         self.subgraph, self._is_reused = subgraph, is_reused
         self.size, self.work = size_and_work(subgraph.units())
+        self._batch = _MOST_CELLS // (self.size + 1) + 1
         self._spent, self._tables = 0.0, 0
         self._kernel: Kernel | None = None
         self._lock = threading.Lock()
@@ -95,10 +98,11 @@ class Evaluator:
 
             self._spent, self._tables = self._spent + self._cost(cells), self._tables + 1
             flat = [np.broadcast_to(each, shape).ravel() for each in columns]
-            for result, answer in zip(
-                results, run_columns(self.subgraph, flat, cells), strict=True
-            ):
-                result.ravel()[:] = answer
+            for start in range(0, cells, self._batch):
+                part = slice(start, stop := min(start + self._batch, cells))
+                answers = run_columns(self.subgraph, [each[part] for each in flat], stop - start)
+                for result, answer in zip(results, answers, strict=True):
+                    result.ravel()[part] = answer
         return results
 
     @property
@@ -128,7 +132,7 @@ class Evaluator:
         return Interpreter(self.subgraph)
 
     def _cost(self, rows: int) -> float:
-        return self.size * _A_COLUMN + rows * self._cost_in_columns
+        return self.size * _A_COLUMN * -(-rows // self._batch) + rows * self._cost_in_columns
 
     @cached_property
     def _cost_in_columns(self) -> float:

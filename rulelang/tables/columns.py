@@ -74,7 +74,7 @@ class Encoder:
         elif (
             isinstance(column, np.ndarray)
             and column.dtype.kind in "fiub"
-            and not np.ma.isMaskedArray(column)
+            and (type(column) is np.ndarray or not np.ma.isMaskedArray(column))
         ):
             numbers = self._from_numbers(column)
         elif isinstance(column, list):

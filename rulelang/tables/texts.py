@@ -5,12 +5,11 @@ import json
 from collections.abc import Container
 from contextlib import suppress
 from decimal import Decimal
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from pydantic_core import to_json
 
 from rulelang.errors import FileError
 from rulelang.values import show
@@ -22,7 +21,6 @@ _PERIOD = "pandas.period"
 _PERIOD_UNITS = {"Y": "Y", "A": "Y", "M": "M", "D": "D", "h": "h", "H": "h", "min": "m", "T": "m"}
 _PERIOD_UNITS |= {"s": "s", "S": "s", "ms": "ms", "us": "us", "ns": "ns"}
 _WEEKDAYS = ("MON", "TUE", "WED", "THU", "FRI", "SAT", "SUN")
-_to_json = partial(to_json, bytes_mode="base64", inf_nan_mode="strings", fallback=str)
 
 
 def is_text(column: Any) -> bool:
@@ -74,6 +72,12 @@ def json_texts(column: Any) -> list[str]:
     # With an indent each cell has a line, as a text's own line breaks are escaped.
     lines = _to_json([None if cell != cell else cell for cell in cells], indent=0)
     return lines.decode()[2:-2].split(",\n")
+
+
+def _to_json(cells: Any, indent: int | None = None) -> bytes:
+    from pydantic_core import to_json
+
+    return to_json(cells, indent=indent, bytes_mode="base64", inf_nan_mode="strings", fallback=str)
 
 
 @cache
