@@ -3,7 +3,7 @@
 >>> from rulelang.ir.units import formula
 >>> graph = Graph()
 >>> terms = [graph.leaf(name) for name in "abc"]
->>> formula(in_pairs(Subgraph([graph.sum(terms)], terms)).roots[0])
+>>> formula(expanded(Subgraph([graph.sum(terms)], terms)).roots[0])
 'add(add(a, b), c)'
 """
 
@@ -18,18 +18,26 @@ from rulelang.passes.rewrite import fresh_leaves, rewrite
 _PAIRED = {Op.SUM: Op.ADD, Op.GREATEST: Op.MAXIMUM, Op.AND: Op.AND, Op.OR: Op.OR}
 
 
-def in_pairs(old: Subgraph) -> Subgraph:
-    """The same function with no sum, `and` or `or` of more than two, so that none waits for all."""
+def expanded(old: Subgraph) -> Subgraph:
+    """The same function with no sum, `and` or `or` of more than two, so that none waits for all.
+
+    Its leaves and its loops' operands are all numbers, with 1 and 0 for a bit.
+    """
     graph, copies = fresh_leaves(old)
+    leaves = [copies[each] for each in old.leaves]
+    for bit in (each for each in old.leaves if each.sort == "bit"):
+        copies[bit] = copies[bit].as_degree() > 0.0
 
     def rule(unit: Unit, operands: list[Unit]) -> Unit:
         if unit.kind is Op.CONSTANT:
             return graph.unit(unit.payload)
         if kind := _PAIRED.get(unit.kind):
             return reduce(lambda a, b: graph.make(kind, (a, b), sort=unit.sort), operands)
+        if unit.kind is Op.LOOP:
+            operands = [graph.where(x, 1.0, 0.0) if x.sort == "bit" else x for x in operands]
         return graph.make(unit.kind, tuple(operands), unit.payload, unit.sort)
 
-    return Subgraph(rewrite(old.roots, copies, graph, rule), [copies[each] for each in old.leaves])
+    return Subgraph(rewrite(old.roots, copies, graph, rule), leaves)
 
 
 def plain_decimal(number: Unit, size: Unit) -> Unit:

@@ -65,6 +65,8 @@ def _opposite(
         return graph.find(_OPPOSITES[kind], (operands[1], operands[0])) if is_total else None
     neutral = graph.unit(kind is Op.AND)
     negations = [~each for each in dict.fromkeys(operands) if each is not neutral]
+    if not set(negations).isdisjoint(operands):
+        return neutral
     return graph.find(_OPPOSITES[kind], tuple(negations))
 
 

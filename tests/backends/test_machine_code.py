@@ -13,7 +13,7 @@ import pytest
 
 import rulelang
 from rulelang.backends.evaluator import Evaluator
-from rulelang.backends.llvm import lanes, schedule, stages
+from rulelang.backends.llvm import library, schedule, stages
 from rulelang.ir.operations import Op
 from rulelang.ir.units import Subgraph
 
@@ -191,8 +191,8 @@ def test_threads_share_a_rule_base():
 
 
 def test_no_text_of_the_rules_reaches_the_code(monkeypatch):
-    seen, library = [], lanes.Library
-    monkeypatch.setattr(lanes, "Library", lambda *x, **more: seen.extend(x) or library(*x, **more))
+    seen, add = [], library.Library.add
+    monkeypatch.setattr(library.Library, "add", lambda self, f: seen.append(f) or add(self, f))
     circuit = rulelang.loads('input `secret name`: {"secret"} output y = `secret name`').circuit
     subgraph = Subgraph([circuit.port("y").status], list(circuit.inputs.values()))
     stages.Code(subgraph)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from rulelang.backends.evaluator import Evaluator
-from rulelang.backends.llvm import schedule
+from rulelang.backends.llvm import library, schedule, stages
 from rulelang.backends.python.columns import run_columns
 from rulelang.ir.operations import Op
 from rulelang.ir.units import Body, Graph, Subgraph
@@ -52,6 +52,8 @@ def test_a_tangle_of_choices(seed, monkeypatch):
     monkeypatch.setattr(Evaluator, "_price", -1)
     monkeypatch.setattr(schedule, "_LONGEST_STAGE", [1500, 40][seed % 2])
     monkeypatch.setattr(schedule, "_MOST_SLOW", [48, 48, 3, 1][seed % 4])
+    monkeypatch.setattr(library, "_LETTERS_A_MODULE", [0, 9000, 10**6][seed % 3])
+    monkeypatch.setattr(stages, "_UNITS_A_FUNCTION", [1000, 50][seed // 2 % 2])
     subgraph, rows = tangle(random.Random(seed)), 300
     columns = np.random.default_rng(seed).uniform(0, 100, (3, rows)).round(2)
     columns[seed % 3, 290] = np.nan

@@ -5,17 +5,8 @@ import math
 import struct
 from collections.abc import Callable
 
-from rulelang.backends.llvm.jit import (
-    BITS,
-    BLOCK,
-    CACHE_LINE,
-    LANES,
-    NUMBERS,
-    Function,
-    Library,
-    compiled_once,
-    splat,
-)
+from rulelang.backends.llvm.jit import BITS, BLOCK, CACHE_LINE, LANES, NUMBERS, Function, splat
+from rulelang.backends.llvm.library import Library, compiled_once
 from rulelang.backends.llvm.readers import DESCRIPTOR, field, spread
 
 DONE, WANTS_COMPLETE, WANTS_GAPS, NO_MEMORY = 0, -1, -2, -3
@@ -45,11 +36,11 @@ def driver() -> Callable[[bytes], int]:
     f.do(f"call void @free(ptr {memory})")
     f.give(f"i64 {outcome}")
     prototype = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_char_p)
-    return Library(_blocks(), f, has_variables=True).callable(prototype)
+    return Library(has_variables=True).compiled(_blocks(), f).callable(prototype)
 
 
 def _blocks() -> Function:
-    f = Function(f"internal i64 @blocks(ptr %scratch, ptr %descriptors, {', '.join(_GIVEN)})")
+    f = Function(f"i64 @blocks(ptr %scratch, ptr %descriptors, {', '.join(_GIVEN)})")
     with f.loop("%members") as member, f.loop("%stop", BLOCK, "%start") as row:
         count = f.least(f(f"sub i64 %stop, {row}"), BLOCK)
         vectors = f(f"udiv i64 {f(f'add i64 {count}, {LANES - 1}')}, {LANES}")

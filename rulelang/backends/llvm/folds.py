@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from rulelang.backends.llvm.jit import NUMBERS, Function, splat
-from rulelang.backends.llvm.lanes import Lanes, Shared
+from rulelang.backends.llvm.lanes import Lanes
+from rulelang.backends.llvm.library import Library
 from rulelang.backends.llvm.readers import spread
 from rulelang.base.arrays import Column
 from rulelang.ir.units import Subgraph
@@ -20,7 +21,7 @@ class CompiledFold:
         states = {leaf: f.variable(NUMBERS) for leaf in step.leaves[: len(first)]}
         terms = step.leaves[len(first) :]
         columns = {leaf: f.load("ptr", f.at("%columns", 8 * i)) for i, leaf in enumerate(terms)}
-        start, shared = f.variable("i64", "0"), Shared()
+        start, library = f.variable("i64", "0"), Library(has_variables=True)
 
         def cell(column: str, position: str) -> str:
             return f(f"getelementptr double, ptr {column}, i64 {position}")
@@ -34,7 +35,7 @@ class CompiledFold:
                 values |= {
                     x: spread(f, f.load("double", cell(c, item))) for x, c in columns.items()
                 }
-                following = Lanes(shared, f, values.__getitem__).compute_roots(step)
+                following = Lanes(library, f, values.__getitem__).compute_roots(step)
                 for state, value in zip(states.values(), following, strict=True):
                     f.store(NUMBERS, value, state)
             f.store("i64", stop, start)
@@ -42,9 +43,9 @@ class CompiledFold:
                 result = f(f"extractelement {NUMBERS} {f.load(NUMBERS, state)}, i32 0")
                 f.store("double", result, cell(cell("%results", f(f"mul i64 %rows, {line}")), row))
         f.give()
-        self._states, library = len(first), shared.compiled(f, has_variables=True)
+        self._states = len(first)
         types = ctypes.c_void_p, ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p
-        self._function = library.callable(ctypes.CFUNCTYPE(None, *types))
+        self._function = library.compiled(f).callable(ctypes.CFUNCTYPE(None, *types))
 
     def __call__(self, ends: Column, columns: Sequence[Column]) -> Column:
         ends = np.ascontiguousarray(ends, np.int64)

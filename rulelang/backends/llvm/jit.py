@@ -1,18 +1,13 @@
-"""Writes functions of LLVM IR as text, and compiles them."""
+"""Writes functions of LLVM IR as text."""
 
-import re
 import struct
-import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache, wraps
-from typing import Any, TypeVar
 
 import llvmlite.binding as llvm
 
-Built = TypeVar("Built")
-_FEATURES = llvm.get_host_cpu_features()
-LANES = 8 if _FEATURES.get("avx512f") else 4
+FEATURES = llvm.get_host_cpu_features()
+LANES = 8 if FEATURES.get("avx512f") else 4
 """The rows in a vector. A vector's bits are kept in one byte."""
 BLOCK = 256
 """The rows that go through all the stages together."""
@@ -39,7 +34,7 @@ class Function:
         self.numbers, self.integers, self.bits, self.positions = (
             f"<{lanes} x {each}>" for each in ("double", "i64", "i1", "i32")
         )
-        self.name = signature.partition("@")[2].partition("(")[0]
+        self.signature, self.name = signature, signature.partition("@")[2].partition("(")[0]
         # LLVM would otherwise spill vectors across two cache lines.
         attributes += f" nounwind alignstack({CACHE_LINE})"
         self._head = [f"define {signature} {attributes} {{", "entry:"]
@@ -68,6 +63,10 @@ class Function:
     def at(self, pointer: str, offset: str | int) -> str:
         """The address so many bytes further on."""
         return self(f"getelementptr i8, ptr {pointer}, i64 {offset}")
+
+    def vector(self, slot: str, position: str) -> str:
+        """The address of one of a slot's vectors."""
+        return self.at(slot, self(f"mul i64 {position}, {LANES * 8}"))
 
     def load(self, kind: str, pointer: str) -> str:
         return self(f"load {kind}, ptr {pointer}, align 1")
@@ -127,72 +126,3 @@ class Function:
             f"%more{n} = icmp slt i64 %next{n}, {stop}\n"
             f"br i1 %more{n}, label %body{n}, label %end{n}\nend{n}:"
         )
-
-
-def compiled_once(build: Callable[..., Built]) -> Callable[..., Built]:
-    """A cache that threads cannot fill twice, which would free code that one of them runs."""
-    cached, lock = cache(build), threading.Lock()
-
-    @cache
-    @wraps(build)
-    def once(*arguments: object) -> Built:
-        with lock:
-            return cached(*arguments)
-
-    return once
-
-
-class Library:
-    """Compiled functions. They last as long as this does, and so does the memory that is `kept`."""
-
-    def __init__(
-        self, *functions: Function, has_variables: bool = False, kept: object = None
-    ) -> None:
-        self._kept = kept
-        text = "".join(map(str, functions))
-        text += "".join(sorted(_declarations(text)))
-        machine = _target().create_target_machine(
-            llvm.get_host_cpu_name(), _FEATURES.flatten(), opt=1, jit=True
-        )
-        # Only the machine code is kept. The module is far larger, and must go before its context.
-        with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
-            module.triple, module.data_layout = machine.triple, str(machine.target_data)
-            if has_variables:
-                tuning = llvm.create_pipeline_tuning_options()
-                with (
-                    llvm.create_pass_builder(machine, tuning) as builder,
-                    llvm.create_new_module_pass_manager() as passes,
-                ):
-                    passes.add_sroa_pass()
-                    passes.run(module, builder)
-            code = llvm.ObjectFileRef.from_data(machine.emit_object(module))
-        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
-        self._engine.add_object_file(code)
-        self._engine.finalize_object()
-        self.address = int(self._engine.get_function_address(functions[-1].name))
-        """That of the last function."""
-
-    def callable(self, prototype: Any) -> Callable[..., Any]:
-        """The last function, with a `ctypes` prototype. It keeps this object alive."""
-        function = prototype(self.address)
-        function.library = self
-        return function  # type: ignore[no-any-return]
-
-
-def _declarations(text: str) -> set[str]:
-    """Functions that are defined elsewhere must be declared, and their first calls show how."""
-    found = {}
-    for result, name, arguments in re.findall(
-        r"call (.*?) (@llvm[\w.]*|@memcmp|@malloc|@free)\((.*)\)", text
-    ):
-        if name not in found:
-            types = re.findall(r"(?:^|, )(<[^>]*>|\w+)", arguments)
-            found[name] = f"declare {result} {name}({', '.join(types)})\n"
-    return set(found.values())
-
-
-@cache
-def _target() -> llvm.Target:
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    return llvm.Target.from_triple(llvm.get_process_triple())

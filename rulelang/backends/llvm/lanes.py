@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 
 from rulelang.backends.llvm import elementary
-from rulelang.backends.llvm.jit import INTEGERS, LANES, NUMBERS, Function, Library, splat
+from rulelang.backends.llvm.jit import Function, splat
+from rulelang.backends.llvm.library import Library
 from rulelang.backends.llvm.schedule import Choice, costly_arms, depth_first
 from rulelang.ir.operations import Op
-from rulelang.ir.units import Body, Subgraph, Unit
-from rulelang.passes.expand import decimal_subgraph, in_pairs
-from rulelang.passes.simplify import simplify
+from rulelang.ir.units import Subgraph, Unit
+from rulelang.passes.expand import decimal_subgraph, expanded
 
 _ARITHMETIC = {Op.ADD: "fadd", Op.SUBTRACT: "fsub", Op.MULTIPLY: "fmul", Op.WEIGH: "fmul"}
 _ARITHMETIC |= {Op.DIVIDE: "fdiv"}
@@ -28,31 +28,11 @@ _FEW_EDGES = 24
 _DEEPEST_ARM = 4
 
 
-class Shared:
-    """A module's functions, and the arrays whose addresses they hold."""
-
-    def __init__(self) -> None:
-        self.functions: list[Function] = []
-        self.arrays: list[Any] = []
-        self._names: dict[object, str] = {}
-
-    def subroutine(self, key: object, define: Callable[[str], Function]) -> str:
-        """The name of a function that is defined when it is first called."""
-        if key not in self._names:
-            self._names[key] = name = f"@shared{len(self._names)}"
-            self.functions.append(define(name))
-        return self._names[key]
-
-    def compiled(self, entry: Function, has_variables: bool = False) -> Library:
-        """With the function that is called from outside."""
-        return Library(*self.functions, entry, has_variables=has_variables, kept=self.arrays)
-
-
 class Lanes:
     """Writes units as instructions on vectors. `fetch` loads those that were computed elsewhere."""
 
-    def __init__(self, module: Shared, f: Function, fetch: Callable[[Unit], str]) -> None:
-        self._module, self._f, self._fetch = module, f, fetch
+    def __init__(self, library: Library, f: Function, fetch: Callable[[Unit], str]) -> None:
+        self._library, self._f, self._fetch = library, f, fetch
         self._values: dict[Unit, str] = {}
 
     def value(self, unit: Unit) -> str:
@@ -64,7 +44,7 @@ class Lanes:
         value = self.value(unit)
         return self._select(value, splat(1.0), splat(0.0)) if unit.sort == "bit" else value
 
-    def mask(self, order: str, a: str, b: str) -> str:
+    def _mask(self, order: str, a: str, b: str) -> str:
         f = self._f
         return f(f"sext {f.bits} {f(f'fcmp {order} {f.numbers} {a}, {b}')} to {f.integers}")
 
@@ -108,7 +88,7 @@ class Lanes:
         if kind in _ARITHMETIC:
             return f(f"{_ARITHMETIC[kind]} {f.numbers} {a}, {b}")
         if kind in _COMPARISONS:
-            return self.mask(_COMPARISONS[kind], a, b)
+            return self._mask(_COMPARISONS[kind], a, b)
         if unit.sort == "bit":
             return gate(f, f.integers, kind, operands)
         match kind:
@@ -121,15 +101,11 @@ class Lanes:
                 return f.where("olt", size, splat(math.inf), a, splat(math.nan))
             case Op.EXP | Op.LOG | Op.DECIMAL:
                 define = partial(self._define_routine, kind, len(operands))
-                return self._call(self._module.subroutine(kind, define), *operands)
+                return self._call(self._library.subroutine(kind, define), *operands)
             case Op.LOOKUP:
                 return self._look_up(unit.payload.values, a)
             case Op.RANK:
                 return self._rank(unit.payload.values, a)
-            case Op.LOOP:
-                return self._loop(unit, operands)
-            case Op.ITEM:
-                return f.load(f.numbers, f.at(a, unit.payload * f.lanes * 8))
         return self._call(f"@llvm.{_INTRINSICS[kind]}.v{f.lanes}f64", *operands)
 
     def _call(self, name: str, *arguments: str) -> str:
@@ -157,7 +133,7 @@ class Lanes:
     def _gather(self, table: Any, positions: str) -> str:
         f, (side, width) = self._f, _place_among_neighbours(table)
         assert 0 <= len(table) * table.strides[0] < 2**34, "an offset must fit in 31 bits"
-        self._module.arrays.append(table)
+        self._library.arrays.append(table)
         base = f"inttoptr (i64 {table.ctypes.data - 8 * side} to ptr)"
         offsets = f(f"mul {f.positions} {positions}, splat (i32 {table.strides[0] // 8})")
         parts = []
@@ -191,48 +167,18 @@ class Lanes:
 
     def _define_routine(self, kind: Op, count: int, name: str) -> Function:
         numbers, operands = self._f.numbers, ["%a", "%b"][:count]
-        f = Function(f"internal fastcc {numbers} {name}({self._f.listed(*operands)})")
-        f.give(f"{numbers} {write_routine(self._module, f, kind, operands)}")
-        return f
-
-    def _loop(self, unit: Unit, operands: list[str]) -> str:
-        """The address of the operands on the stack, where the loop leaves its last states."""
-        f, body = self._f, unit.payload
-        cells = f.variable(f"[{len(operands)} x {NUMBERS}]")
-        for place, (each, value) in enumerate(zip(unit.operands, operands, strict=True)):
-            f.store(_type_of(each), value, f.at(cells, place * LANES * 8))
-        name = self._module.subroutine(body, lambda name: self._define_loop(name, body))
-        f.do(f"call void {name}(ptr {cells})")
-        return cells
-
-    def _define_loop(self, name: str, body: Body) -> Function:
-        f = Function(f"internal void {name}(ptr noalias %cells)")
-        subgraph = in_pairs(simplify(Subgraph(body.following, body.leaves)))
-        places = {leaf: place * LANES * 8 for place, leaf in enumerate(subgraph.leaves)}
-        lanes = Lanes(
-            self._module, f, lambda leaf: f.load(_type_of(leaf), f.at("%cells", places[leaf]))
-        )
-        with f.loop(body.rounds):
-            following, moved = lanes.compute_roots(subgraph), "zeroinitializer"
-            for place, new in zip(places.values(), following, strict=False):
-                old = f.load(INTEGERS, cell := f.at("%cells", place))
-                change = f(f"xor {INTEGERS} {old}, {f(f'bitcast {NUMBERS} {new} to {INTEGERS}')}")
-                moved = f(f"or {INTEGERS} {moved}, {change}")
-                f.store(NUMBERS, new, cell)
-            is_moving = f.any(f(f"icmp ne {INTEGERS} {moved}, zeroinitializer"))
-            with f.when(f(f"xor i1 {is_moving}, true")):
-                f.give()
-        f.give()
+        f = Function(f"fastcc {numbers} {name}({self._f.listed(*operands)})")
+        f.give(f"{numbers} {write_routine(self._library, f, kind, operands)}")
         return f
 
 
-def write_routine(module: Shared, f: Function, kind: Op, operands: Sequence[str]) -> str:
+def write_routine(library: Library, f: Function, kind: Op, operands: Sequence[str]) -> str:
     """The many instructions of `exp`, `log` or `decimal`."""
     if kind is not Op.DECIMAL:
         return elementary.write(f, kind, operands[0])
-    subgraph = in_pairs(decimal_subgraph(has_slow_lookups=True))
+    subgraph = expanded(decimal_subgraph(has_slow_lookups=True))
     values = dict(zip(subgraph.leaves, operands, strict=True))
-    return Lanes(module, f, values.__getitem__).compute_roots(subgraph)[0]
+    return Lanes(library, f, values.__getitem__).compute_roots(subgraph)[0]
 
 
 def _place_among_neighbours(table: Any) -> tuple[int, int]:
@@ -249,10 +195,6 @@ def _place_among_neighbours(table: Any) -> tuple[int, int]:
 def _shuffled(f: Function, size: int, a: str, b: str, picks: range) -> str:
     vector, listed = f"<{size} x double>", ", ".join(f"i32 {each}" for each in picks)
     return f(f"shufflevector {vector} {a}, {vector} {b}, <{len(picks)} x i32> <{listed}>")
-
-
-def _type_of(unit: Unit) -> str:
-    return INTEGERS if unit.sort == "bit" else NUMBERS
 
 
 def constant_mask(constant: Unit) -> str:

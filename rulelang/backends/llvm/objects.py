@@ -13,14 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rulelang.backends.columns import address_of
-from rulelang.backends.llvm.jit import (
-    NUMBER_SLOT,
-    NUMBERS,
-    Function,
-    Library,
-    compiled_once,
-    double,
-)
+from rulelang.backends.llvm.jit import NUMBER_SLOT, NUMBERS, Function, double
+from rulelang.backends.llvm.library import Library, compiled_once
 from rulelang.backends.llvm.readers import spread
 from rulelang.backends.llvm.stages import Code
 from rulelang.base.arrays import Column
@@ -70,7 +64,8 @@ def case_function(
 @compiled_once
 def _definition() -> tuple[Any, ...]:
     """CPython's `PyMethodDef`, and what it points to."""
-    library, name = Library(_Writer().f, has_variables=True), ctypes.create_string_buffer(b"run")
+    library = Library(has_variables=True).compiled(_Writer().f)
+    name = ctypes.create_string_buffer(b"run")
     fields = struct.pack("PPiP", ctypes.addressof(name), library.address, _FAST_CALL, 0)
     definition = ctypes.create_string_buffer(fields)
     # A function reads its definition as it is freed, which may be after this module has gone.
@@ -233,7 +228,8 @@ def _taker() -> Callable[..., None]:
         # The cell holds None, which is never freed and so need not be released.
         f.store("ptr", chosen, f(f"getelementptr ptr, ptr %taken, i64 {i}"))
     f.give()
-    return Library(f).callable(ctypes.PYFUNCTYPE(None, *[ctypes.c_void_p] * 3, ctypes.c_int64))
+    prototype = ctypes.PYFUNCTYPE(None, *[ctypes.c_void_p] * 3, ctypes.c_int64)
+    return Library().compiled(f).callable(prototype)
 
 
 def _call(f: Function, result: str, name: str, *arguments: str) -> str:

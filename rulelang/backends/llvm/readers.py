@@ -11,17 +11,8 @@ from collections.abc import Callable
 import numpy as np
 
 from rulelang.backends.columns import MULTIPLIERS, PIECE, TEXT_ENTRY, UNLISTED
-from rulelang.backends.llvm.jit import (
-    BITS,
-    BLOCK,
-    LANES,
-    NUMBERS,
-    Function,
-    Library,
-    compiled_once,
-    double,
-    splat,
-)
+from rulelang.backends.llvm.jit import BITS, BLOCK, LANES, NUMBERS, Function, double, splat
+from rulelang.backends.llvm.library import Library, compiled_once
 
 FIELDS = {"function": "ptr", "data": "ptr", "slot": "i64", "member_stride": "i64", "high": "double"}
 FIELDS |= {"low": "double", "offset": "i64", "stride": "i64", "is_needed": "i64", "validity": "ptr"}
@@ -58,7 +49,7 @@ def reader(form: str, has_table: bool) -> Library:
         number = read(row, f.at("%data", f(f"mul i64 {row}, {stride}")))
         f.store("double", number, f(f"getelementptr double, ptr %slot, i64 {i}"))
     f.give("ptr %slot")
-    return Library(f, has_variables=True)
+    return Library(has_variables=True).compiled(f)
 
 
 @compiled_once
@@ -76,7 +67,7 @@ def writer(width: int) -> Library:
             f.store(wholes, codes, f.at("%slot", f(f"mul i64 {i}, {width}")))
     copy(f, f.at("%data", f(f"mul i64 %first, {width}")), "%slot", f(f"mul i64 %count, {width}"))
     f.give("ptr %slot")
-    return Library(f)
+    return Library().compiled(f)
 
 
 def spread(f: Function, number: str) -> str:

@@ -9,6 +9,7 @@ instruction serves a whole block. Units of one sort that wait for no unit of the
 
 A slow unit, such as `exp`, is a long chain of steps that each wait for the last. So it ends its
 phase, and the commonest kinds join the odd phases, where they run several vectors *abreast*.
+So do loops, whose bodies have schedules of their own.
 A phase is cut into stages of a bounded size, which keeps the time to compile linear.
 """
 
@@ -16,7 +17,7 @@ from collections import Counter, defaultdict
 from collections.abc import Container, Sequence
 from typing import Any, Literal, NamedTuple
 
-from rulelang.backends.llvm.jit import BIT_SLOT, NUMBER_SLOT
+from rulelang.backends.llvm.jit import BIT_SLOT, CACHE_LINE
 from rulelang.ir.operations import GATES, Op
 from rulelang.ir.units import Subgraph, Unit
 
@@ -24,10 +25,10 @@ _LONGEST_STAGE = 1500
 _GATES_A_CROSSING = 2
 """Slicing pays where there are this many gates for each bit that enters or leaves them."""
 _ROUTINES = {Op.EXP, Op.LOG, Op.DECIMAL}
-_SLOW = _ROUTINES | {Op.POWER, Op.SIN, Op.COS, Op.RANK}
+_SLOW = _ROUTINES | {Op.POWER, Op.SIN, Op.COS, Op.RANK, Op.LOOP, Op.ITEM}
 _MOST_SLOW = 48
 """So many slow units at most are in hand together, so that their slots stay in the cache."""
-_COSTS = dict.fromkeys(_SLOW, 25) | {Op.DECIMAL: 10, Op.LOOKUP: 10, Op.LOOP: 1000}
+_COSTS = dict.fromkeys(_SLOW, 25) | {Op.DECIMAL: 10, Op.LOOKUP: 10}
 _WORTH_SKIPPING = 40
 """In plain instructions. A test that the processor guesses wrongly costs about as much."""
 Choice = tuple[Unit, ...]
@@ -38,6 +39,8 @@ _Arm = tuple[Choice, int]
 class Stage(NamedTuple):
     units: list[Unit]
     way: Literal["lanes", "sliced", "abreast"]
+    roots: list[Unit]
+    """Those that it writes out, which only a stage in lanes does."""
 
 
 class Schedule(NamedTuple):
@@ -47,17 +50,21 @@ class Schedule(NamedTuple):
     size: int
 
 
-def schedule(subgraph: Subgraph) -> Schedule:
+def schedule(subgraph: Subgraph, number_slot: int) -> Schedule:
     """The leaves take the first slots, in order, and the next are kept for the roots."""
     order = depth_first(subgraph)
     groups, phases = defaultdict[tuple[int, Any], list[Unit]](list), _phases(order, subgraph)
     for unit in order:
         way = "lanes" if phases[unit] % 2 == 0 else "sliced" if unit.sort == "bit" else "abreast"
         groups[phases[unit], way].append(unit)
-    stages = [Stage(units, key[1]) for key in sorted(groups) for units in _cut(groups[key])]
-    # The roots are written in lanes.
-    stages += [Stage([], "lanes")] * (not stages or stages[-1].way != "lanes")
-    return Schedule(stages, *_allocate(stages, subgraph))
+    stages, roots = list[Stage](), dict.fromkeys(subgraph.roots)
+    for (_, way), group in sorted(groups.items()):
+        # A loop and its items stay together, and take little code.
+        for units in [group] if way == "abreast" else _cut(group):
+            stages.append(Stage(units, way, [x for x in units if x in roots and way == "lanes"]))
+    written = {root for stage in stages for root in stage.roots}
+    stages += [Stage([], "lanes", part) for part in _cut([x for x in roots if x not in written])]
+    return Schedule(stages, *_allocate(stages, subgraph, number_slot))
 
 
 def depth_first(subgraph: Subgraph) -> list[Unit]:
@@ -97,31 +104,31 @@ def _phases(order: Sequence[Unit], subgraph: Subgraph) -> dict[Unit, int]:
     """Odd phases go by block. An arm that can be skipped stays whole, with its select."""
     sliced, arms = _sliced(order), costly_arms(order, set(subgraph.roots))
     choices = {select: choice for choice, _ in arms for select in choice}
-    inside = {
-        x: choice[0] for (choice, _), own in arms.items() if sliced.isdisjoint(own) for x in own
-    }
+    apart = sliced | {unit for unit in order if unit.kind in (Op.LOOP, Op.ITEM)}
+    inside = {x: key[0][0] for key, own in arms.items() if apart.isdisjoint(own) for x in own}
     slow = {unit for unit in order if unit.kind in _SLOW and unit not in inside}
-    by_block = sliced | {
+    by_block = apart | {
         unit
         for unit in slow
         if unit.kind in _ROUTINES and all(each.kind is not Op.CONSTANT for each in unit.operands)
     }
     phases, earliest, latest, met = dict.fromkeys(subgraph.leaves, 0), 0, 0, 0
     for unit in order:
+        if unit.kind is Op.ITEM:
+            phases[unit] = phases[unit.operands[0]]
+            continue
         operands = (
             [x for each in choices[unit] for x in each.operands]
             if unit in choices
             else unit.operands
         )
         phase = max([phases[x] // 2 * 2 + 2 if x in slow else phases.get(x, 0) for x in operands])
-        phase = phase if unit.kind is Op.ITEM else max(phase, earliest)
+        phase = max(phase, earliest)
         phases[unit] = phase + (phase + (unit in by_block)) % 2
         latest = max(latest, phases[unit])
         if unit in slow and (met := met + 1) % _MOST_SLOW == 0:
-            earliest = latest
-    moved = {unit: phases[select] for unit, select in inside.items()}
-    # An item stays with its loop, which other arms may share.
-    return phases | {x: moved[x] for x in moved if x.kind is not Op.ITEM or x.operands[0] in moved}
+            earliest = latest + latest % 2
+    return phases | {unit: phases[select] for unit, select in inside.items()}
 
 
 def costly_arms(units: Sequence[Unit], kept: Container[Unit]) -> dict[_Arm, list[Unit]]:
@@ -147,18 +154,7 @@ def costly_arms(units: Sequence[Unit], kept: Container[Unit]) -> dict[_Arm, list
 
 
 def _cut(units: list[Unit]) -> list[list[Unit]]:
-    """In stages. The items of a loop stay with it, as a slot holds only one number for a row."""
-    items: dict[Unit, list[Unit]] = defaultdict(list)
-    for unit in units:
-        if unit.kind is Op.ITEM:
-            items[unit.operands[0]].append(unit)
-    stages: list[list[Unit]] = []
-    for unit in units:
-        if unit.kind is not Op.ITEM:
-            if not stages or len(stages[-1]) >= _LONGEST_STAGE:
-                stages.append([])
-            stages[-1] += (unit, *items.get(unit, ()))
-    return stages
+    return [units[at : at + _LONGEST_STAGE] for at in range(0, len(units), _LONGEST_STAGE)]
 
 
 def _sliced(order: Sequence[Unit]) -> set[Unit]:
@@ -166,8 +162,7 @@ def _sliced(order: Sequence[Unit]) -> set[Unit]:
     parents = {
         unit: unit
         for unit in order
-        if (unit.kind in GATES or (unit.kind is Op.SELECT and unit.sort == "bit"))
-        and all(each.kind is not Op.LEAF for each in unit.operands)
+        if unit.kind in GATES or (unit.kind is Op.SELECT and unit.sort == "bit")
     }
 
     def web(gate: Unit) -> Unit:
@@ -188,18 +183,17 @@ def _sliced(order: Sequence[Unit]) -> set[Unit]:
     return {gate for gate in parents if gates[web(gate)] > _GATES_A_CROSSING * crossings[web(gate)]}
 
 
-def _allocate(stages: Sequence[Stage], subgraph: Subgraph) -> tuple[dict[Unit, int], int]:
-    slots = {leaf: place * NUMBER_SLOT for place, leaf in enumerate(subgraph.leaves)}
-    size = (len(subgraph.leaves) + max(len(subgraph.roots), 1)) * NUMBER_SLOT
+def _allocate(
+    stages: Sequence[Stage], subgraph: Subgraph, number_slot: int
+) -> tuple[dict[Unit, int], int]:
+    slots = {leaf: place * number_slot for place, leaf in enumerate(subgraph.leaves)}
+    size = (len(subgraph.leaves) + max(len(subgraph.roots), 1)) * number_slot
     last_use = {
         operand: position
         for position, stage in enumerate(stages)
-        for unit in stage.units
-        for operand in unit.operands
+        for operands in (*(unit.operands for unit in stage.units), stage.roots)
+        for operand in operands
     }
-    for stage in stages:
-        if stage.way != "lanes":
-            last_use |= dict.fromkeys(set(stage.units).intersection(subgraph.roots), len(stages))
     free: dict[bool, list[int]] = {False: [], True: []}
     expiring: dict[int, list[Unit]] = defaultdict(list)
     for position, stage in enumerate(stages):
@@ -207,10 +201,11 @@ def _allocate(stages: Sequence[Stage], subgraph: Subgraph) -> tuple[dict[Unit, i
             if last_use.get(unit, position) > position:
                 is_bit = unit.sort == "bit"
                 if not free[is_bit]:
+                    size += 0 if is_bit else -size % CACHE_LINE
                     free[is_bit].append(size)
-                    size += BIT_SLOT if is_bit else NUMBER_SLOT
+                    size += BIT_SLOT if is_bit else number_slot
                 slots[unit] = free[is_bit].pop()
                 expiring[last_use[unit]].append(unit)
         for unit in expiring.pop(position, ()):
             free[unit.sort == "bit"].append(slots[unit])
-    return slots, size
+    return slots, size + -size % CACHE_LINE

@@ -1,11 +1,12 @@
 """Compiles a graph: a loop for each stage, in a function that takes a block through them all."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from functools import partial
 from itertools import accumulate, groupby
 
 import numpy as np
 
-from rulelang.backends.llvm.abreast import routine
+from rulelang.backends.llvm.abreast import call_routine
 from rulelang.backends.llvm.jit import (
     BITS,
     CACHE_LINE,
@@ -14,19 +15,20 @@ from rulelang.backends.llvm.jit import (
     NUMBER_SLOT,
     NUMBERS,
     Function,
-    Library,
 )
-from rulelang.backends.llvm.lanes import Lanes, Shared, constant_mask, gate
+from rulelang.backends.llvm.lanes import Lanes, constant_mask, gate
+from rulelang.backends.llvm.library import Library
+from rulelang.backends.llvm.loops import BODY_SLOT, call_loop
 from rulelang.backends.llvm.schedule import Stage, schedule
 from rulelang.base.arrays import Column
 from rulelang.ir.operations import Op
-from rulelang.ir.units import Subgraph, Unit
-from rulelang.passes.expand import in_pairs
+from rulelang.ir.units import Body, Subgraph, Unit
+from rulelang.passes.expand import expanded
+from rulelang.passes.simplify import simplify
 
 _PARAMETERS = "(ptr %scratch, i64 %vectors)"
-_UNITS_A_MODULE, _UNITS_A_LOOP = 12_000, 30
-_SHORT_STAGE = 100
-"""Giving such a stage a function of its own would double the time that it takes to compile."""
+_UNITS_A_FUNCTION, _UNITS_A_LOOP = 1000, 30
+"""Short stages share a function, as one of its own would double a stage's time to compile."""
 _SLICE_BYTES = 32
 _SLICE = f"<{_SLICE_BYTES // 8} x i64>"
 _WEIGHTS = f"<{', '.join(f'i64 {1 << lane}' for lane in range(LANES))}>"
@@ -36,54 +38,73 @@ class Code:
     """A compiled function of the scratch memory and of the count of vectors in a block."""
 
     def __init__(self, subgraph: Subgraph) -> None:
-        subgraph = in_pairs(subgraph)
-        stages, self._slots, self.scratch_bytes = schedule(subgraph)
-        self._unwritten: dict[Unit, list[int]] = {}
-        for place, root in enumerate(subgraph.roots, len(subgraph.leaves)):
-            self._unwritten.setdefault(root, []).append(place * NUMBER_SLOT)
-        self._libraries: list[Library] = []
-        self.address = 0
-        # LLVM's form of a graph is many times its size, so only a part is held at a time.
-        sizes = accumulate(len(stage.units) + _UNITS_A_LOOP for stage in stages)
-        for _, part in groupby(zip(stages, sizes, strict=True), lambda x: x[1] // _UNITS_A_MODULE):
-            self._compile([stage for stage, _ in part], stages[-1])
-        del self._slots
+        self._library = Library()
+        block = _Block(self._library, subgraph, "@block", NUMBER_SLOT, {})
+        self.address = self._library.compiled(block.function).address
+        self.scratch_bytes = block.scratch_bytes
 
     def scratch(self) -> Column:
         """Memory that starts on a cache line."""
         memory = np.empty(self.scratch_bytes + CACHE_LINE, np.uint8)
         return memory[-memory.ctypes.data % CACHE_LINE :]
 
-    def _compile(self, stages: Sequence[Stage], last: Stage) -> None:
-        """Compile these stages as a function that first calls the one for the stages before."""
-        shared, block = Shared(), Function(f"void @block{_PARAMETERS}")
-        if self.address:
-            block.do(f"call void inttoptr (i64 {self.address} to ptr){_PARAMETERS}")
-        for position, stage in enumerate(stages):
-            f = block
-            if stage.way == "sliced" or len(stage.units) > _SHORT_STAGE:
-                # LLVM would spend ten times as long on pure logic, in search of a shorter form.
-                attributes = "noinline optnone" * (stage.way == "sliced")
-                f = Function(f"internal void @stage{position}{_PARAMETERS}", attributes)
-                shared.functions.append(f)
-                block.do(f"call void @stage{position}{_PARAMETERS}")
-            if stage.way == "lanes":
-                self._in_lanes(f, stage, shared, is_last=stage is last)
-            elif stage.way == "sliced":
-                self._sliced(f, stage)
-            else:
-                self._abreast(f, stage)
-            if f is not block:
-                f.give()
-        block.give()
-        self._libraries.append(shared.compiled(block))
-        self.address = self._libraries[-1].address
+
+class _Block:
+    """Writes the function of a graph, with `slot` bytes for a number.
+
+    `needs` has the bytes of scratch memory for each loop's body that is in the library.
+    """
+
+    def __init__(
+        self, library: Library, subgraph: Subgraph, name: str, slot: int, needs: dict[Body, int]
+    ) -> None:
+        self._library, self._needs, subgraph = library, needs, expanded(subgraph)
+        stages, self._slots, self._own_bytes = schedule(subgraph, slot)
+        self._results: dict[Unit, list[int]] = defaultdict(list)
+        for place, root in enumerate(subgraph.roots, len(subgraph.leaves)):
+            self._results[root].append(place * slot)
+        self.function, self.scratch_bytes = Function(f"void {name}{_PARAMETERS}"), self._own_bytes
+        ends = accumulate(len(each.units) + len(each.roots) + _UNITS_A_LOOP for each in stages)
+        groups = groupby(
+            zip(stages, ends, strict=True),
+            lambda pair: (pair[0].way == "sliced", pair[1] // _UNITS_A_FUNCTION),
+        )
+        parts = [[stage for stage, _ in group] for _, group in groups]
+        for position, part in enumerate(parts[:-1]):
+            # LLVM would spend ten times as long on pure logic, in search of a shorter form.
+            attributes = "noinline optnone" * (part[0].way == "sliced")
+            f = Function(f"void {name}_{position}{_PARAMETERS}", attributes)
+            self._write(f, part)
+            library.add(f)
+            self.function.do(f"call {f.signature}")
+        self._write(self.function, parts[-1] if parts else [])
+
+    def _write(self, f: Function, stages: list[Stage]) -> None:
+        ways = {"lanes": self._in_lanes, "sliced": self._sliced, "abreast": self._abreast}
+        for stage in stages:
+            ways[stage.way](f, stage)
+        f.give()
 
     def _abreast(self, f: Function, stage: Stage) -> None:
+        loops, kinds = defaultdict[Unit, list[Unit]](list), defaultdict[Op, list[Unit]](list)
         for unit in stage.units:
-            ends, address = (unit.operands[0], unit.operands[-1], unit), routine(unit.kind).address
-            slots = "".join(f"ptr {f.at('%scratch', self._slots[each])}, " for each in ends)
-            f.do(f"call void inttoptr (i64 {address} to ptr)({slots}i64 %vectors)")
+            if unit.kind is Op.ITEM:
+                loops[unit.operands[0]].append(unit)
+            elif unit.kind is not Op.LOOP:
+                kinds[unit.kind].append(unit)
+        for units in kinds.values():
+            call_routine(self._library, f, units, self._slots)
+        for loop, items in loops.items():
+            body, offset = loop.payload, self._own_bytes
+            name = self._library.subroutine(body, partial(self._define_body, body))
+            self.scratch_bytes = max(self.scratch_bytes, offset + self._needs[body])
+            call_loop(self._library, f, items, self._slots, name, offset)
+
+    def _define_body(self, body: Body, name: str) -> Function:
+        subgraph = simplify(Subgraph(body.following, body.leaves))
+        block = _Block(self._library, subgraph, name, BODY_SLOT, self._needs)
+        self._needs[body] = block.scratch_bytes
+        return block.function
 
     def _sliced(self, f: Function, stage: Stage) -> None:
         # Seen as a constant, this would send LLVM back to its slow way of choosing instructions.
@@ -101,33 +122,31 @@ class Code:
                 if unit in self._slots:
                     f.store_apart(_SLICE, values[unit], f.at(base, self._slots[unit]))
 
-    def _in_lanes(self, f: Function, stage: Stage, shared: Shared, is_last: bool) -> None:
+    def _in_lanes(self, f: Function, stage: Stage) -> None:
         with f.loop("%vectors") as vector:
             bytes_ = f.at("%scratch", vector)
-            numbers = f.at("%scratch", f(f"mul i64 {vector}, {LANES * 8}"))
+            numbers = f.vector("%scratch", vector)
 
             def fetch(unit: Unit) -> str:
                 if unit.sort != "bit":
                     return f.load(NUMBERS, f.at(numbers, self._slots[unit]))
-                if unit.kind is Op.LEAF:
-                    number = f.load(NUMBERS, f.at(numbers, self._slots[unit]))
-                    return lanes.mask("ogt", number, "zeroinitializer")
                 return _unpacked(f, f.load("i8", f.at(bytes_, self._slots[unit])))
 
             def write(root: Unit) -> None:
-                for slot in self._unwritten.pop(root, ()):
+                for slot in self._results[root]:
                     f.store_apart(NUMBERS, lanes.as_number(root), f.at(numbers, slot))
 
-            lanes = Lanes(shared, f, fetch)
-            kept = {unit for unit in stage.units if unit in self._slots or unit in self._unwritten}
+            lanes = Lanes(self._library, f, fetch)
+            kept = {unit for unit in stage.units if unit in self._slots}.union(stage.roots)
             for unit in lanes.compute(stage.units, kept):
                 value = lanes.value(unit)
                 if unit in self._slots and unit.sort == "bit":
                     f.store_apart("i8", _packed(f, value), f.at(bytes_, self._slots[unit]))
                 elif unit in self._slots:
                     f.store_apart(NUMBERS, value, f.at(numbers, self._slots[unit]))
-                write(unit)
-            for root in list(self._unwritten) if is_last else ():
+                if unit in self._results:
+                    write(unit)
+            for root in () if stage.units else stage.roots:
                 write(root)
 
 
