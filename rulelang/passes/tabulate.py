@@ -65,7 +65,7 @@ def _tables(
     units = toposort(roots, set(leaves))
     if len(units) < _UNITS_A_SOURCE:
         return []
-    steps, sizes = _steps(units)
+    steps = _steps(units)
     members: dict[Sources, list[Unit]] = defaultdict(list)
     for unit, sources in steps.items():
         members[sources].append(unit)
@@ -73,27 +73,26 @@ def _tables(
     tables = []
     for sources in sorted(filter(None, members), key=len, reverse=True):
         own = [unit for unit in members[sources] if unit in wanted]
-        price = _UNITS_A_SOURCE * len(sources) + _UNITS_A_LOOKUP * len(own)
-        if (
-            sum(map(sizes.__getitem__, own)) > price
-            and len(inside := toposort(own, sources)) > price
-        ):
+        # Steps of fewer sources are not counted, as many groups may share them.
+        saved = set(own)
+        for unit in reversed(members[sources]):
+            if unit in saved:
+                saved.update(unit.operands)
+        if len(saved) > _UNITS_A_SOURCE * len(sources) + _UNITS_A_LOOKUP * len(own):
+            inside = toposort(own, sources)
             axes = [_axis(source, inside) for source in sorted(sources, key=by_id)]
             if math.prod(len(axis.samples) for axis in axes) <= min(
                 _MOST_ENTRIES, most_work / len(inside)
             ):
                 tables.append((own, axes))
                 continue
-        for unit in reversed(members[sources]):
-            if unit in wanted:
-                wanted.update(unit.operands)
+        wanted |= saved
     return tables
 
 
-def _steps(units: Sequence[Unit]) -> tuple[dict[Unit, Sources], dict[Unit, float]]:
-    """Each step's sources, and an upper bound on the number of units behind it."""
+def _steps(units: Sequence[Unit]) -> dict[Unit, Sources]:
+    """Each step's sources."""
     steps: dict[Unit, Sources] = {}
-    sizes: dict[Unit, float] = {}
     for unit in units:
         operands = unit.operands
         if unit.kind in _NEVER_STEPS:
@@ -101,10 +100,10 @@ def _steps(units: Sequence[Unit]) -> tuple[dict[Unit, Sources], dict[Unit, float
         if all(map(steps.__contains__, operands)):
             sources = frozenset().union(*map(steps.__getitem__, operands))
             if len(sources) <= _MOST_SOURCES:
-                steps[unit], sizes[unit] = sources, sum(map(sizes.__getitem__, operands), 1.0)
+                steps[unit] = sources
         elif (source := tested_by(unit)) is not None:
-            steps[unit], sizes[unit] = frozenset([source]), 1.0
-    return steps, sizes
+            steps[unit] = frozenset([source])
+    return steps
 
 
 def _axis(source: Unit, inside: Sequence[Unit]) -> Axis:

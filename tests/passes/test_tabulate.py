@@ -61,3 +61,11 @@ def test_a_tariff_at_every_edge(monkeypatch):
     expected = [price(*pair) for pair in pairs]
     assert [rules.run(case)["price"] for case in cases] == expected
     assert list(map(plain, rules.compile().run(as_table(rules, cases))["price"])) == expected
+
+
+def test_a_long_chain_that_many_formulas_share_is_not_looked_up_for_each():
+    tiers = (f"if kg > {400 - i} then price := kg * {i}.95 + fee" for i in range(400))
+    circuit = rulelang.loads(" else ".join(tiers)).circuit
+    whole = Subgraph([circuit.port("price").value], list(circuit.inputs.values()))
+    short = tabulation.tabulate(whole, lambda s, c: Evaluator(s, False).many(c, len(c[0])), 1e10)
+    assert not any(unit.kind == "rank" for unit in short.units())
