@@ -20,7 +20,7 @@ from typing import NamedTuple
 from rulelang.base import arithmetic
 from rulelang.fuzzy.shapes import Shape
 
-MOST_SETS = 62
+MOST_SETS = 250
 SCALE = 2.0**500
 """Every F is this much too large, so that a strength of 1e-320 still gives the right ratio."""
 _MOST_TERMS = 1000

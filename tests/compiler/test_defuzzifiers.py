@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import rulelang
+from rulelang.ir.operations import Op
 
 from support.memberships import OPERATORS, hedged, membership
 
@@ -166,11 +167,24 @@ def test_scaled_neighbours_need_no_sweep(scale):
         f" if h{i} is up(0, 1) then y := {form}{tuple(numbers)}"
         for i, (_, form, numbers) in enumerate(system.sets)
     )
-    assert all(unit.kind != "opaque" for unit in rulelang.loads(system.text).circuit.graph.units)
+    assert all(unit.kind is not Op.LOOP for unit in rulelang.loads(system.text).circuit.graph.units)
     for strengths in ([1, 1, 1], [0.9, 0.1, 0.5], [0, 0.3, 0.7], [0.2, 0, 0]):
         expected = system.centroid(strengths, system.straight_cells(strengths))
         (answers,) = system.answers([[h * scale for h in strengths]])
         assert answers == pytest.approx((expected, expected), abs=1e-8)
+
+
+@pytest.mark.parametrize("implication", ["min", "product"])
+def test_a_hundred_neighbours_need_no_sweep(implication):
+    system = System(0, ["tri"], implication=implication)
+    system.low, system.sets = 0, [("", "tri", [i - 1, i, i + 1]) for i in range(101)]
+    system.text = f"output y: 0..100 implication={implication}" + "".join(
+        f" if h{i} is up(0, 1) then y := tri({i - 1}, {i}, {i + 1})" for i in range(101)
+    )
+    assert all(unit.kind is not Op.LOOP for unit in rulelang.loads(system.text).circuit.graph.units)
+    strengths = system.strengths()
+    expected = system.centroid(strengths, np.linspace(0, 100, 20_001))
+    assert system.answers([strengths])[0] == pytest.approx((expected, expected), abs=1e-5)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
