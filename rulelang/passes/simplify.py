@@ -6,9 +6,9 @@ negation of the other, which halves the logic:
 >>> from rulelang.ir.units import formula
 >>> graph = Graph()
 >>> x = graph.leaf("x")
->>> old = Subgraph([x < 5.0, x >= 5.0, x.known], [x])
+>>> old = Subgraph([x < 5.0, x >= 5.0, x.known, (x < 5.0) | (x >= 5.0)], [x])
 >>> [formula(each) for each in simplify(old, known=[x]).roots]
-['less(x, 5)', 'not(less(x, 5))', 'True']
+['less(x, 5)', 'not(less(x, 5))', 'True', 'True']
 
 A back end that works on many rows at once cannot skip the rules that do not fire. So the maximum of
 minima is factored, after which a grid of rules shares most of its inner parts:

@@ -2,10 +2,13 @@
 
 import os
 import random
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
+import rulelang
 from rulelang.backends.evaluator import Evaluator
 from rulelang.backends.llvm import library, schedule, stages
 from rulelang.backends.python.columns import run_columns
@@ -59,3 +62,26 @@ def test_a_tangle_of_choices(seed, monkeypatch):
     columns[seed % 3, 290] = np.nan
     expected = [np.broadcast_to(x, rows) for x in run_columns(subgraph, list(columns), rows)]
     np.testing.assert_array_equal(Evaluator(subgraph).many(list(columns), rows), expected)
+
+
+def test_a_large_cycle_needs_little_stack(monkeypatch):
+    monkeypatch.setattr(Evaluator, "_price", -1)
+    draw, count = random.Random(0), 1500
+    links = [(i, (i + 1) % count, draw.randrange(12)) for i in range(count)]
+    links += [(draw.randrange(count), i, draw.randrange(12)) for i in range(count)]
+    text = "if start then v0\n" + "".join(f"if v{a} and s{s} then v{b}\n" for a, b, s in links)
+    signs, goals = np.random.default_rng(0).random((12, 70)) < 0.7, range(0, count, 97)
+    reached = np.zeros((count, 70), bool)
+    reached[0], before = True, 0
+    while before < (before := reached.sum()):
+        for a, b, s in links:
+            reached[b] |= reached[a] & signs[s]
+    table = {"start": reached[0]} | {f"s{s}": column for s, column in enumerate(signs)}
+    usual = threading.stack_size(256 * 1024)
+    try:
+        with ThreadPoolExecutor(1) as pool:
+            run = rulelang.loads(text).compile().run
+            found = pool.submit(run, table, goals=[f"v{i}" for i in goals], threads=1).result()
+    finally:
+        threading.stack_size(usual)
+    assert [found[f"v{i}"].tolist() for i in goals] == reached[goals].tolist()

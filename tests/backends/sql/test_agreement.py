@@ -57,7 +57,7 @@ def writable(rules):
     def is_plain(unit):
         is_long = unit.kind == "lookup" and len(unit.payload.values) > 256
         is_long |= unit.kind == "loop" and unit.payload.rounds > 11
-        return unit.kind != "opaque" and not is_long
+        return not is_long
 
     faults = [fault.happens for fault in rules.circuit.faults]
     return [
