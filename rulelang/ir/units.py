@@ -12,6 +12,7 @@ constants are folded, and a unit's id is higher than its operands'.
 True
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Sequence
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeAlias
@@ -128,7 +129,8 @@ class Graph:
     def __init__(self) -> None:
         self._lists: list[Unit | None] = []
         self.units: list[Unit] = []
-        self._shared: dict[object, Unit] = {}
+        self._constants: dict[float, Unit] = {}
+        self._shared: dict[Op, dict[object, Unit]] = defaultdict(dict)
         self.amounts: dict[Unit, Any] = {}
         """What `compiler.amounts` has found of each unit."""
         self.false = Unit(self, Op.CONSTANT, "bit", (), False)
@@ -144,10 +146,10 @@ class Graph:
             return self.true if value else self.false
         if value != value:
             return self.nan
-        if value not in self._shared:
+        if value not in self._constants:
             sort = "degree" if 0 <= value <= 1 else "number"
-            self._shared[value] = Unit(self, Op.CONSTANT, sort, (), float(value) + 0.0)
-        return self._shared[value]
+            self._constants[value] = Unit(self, Op.CONSTANT, sort, (), float(value) + 0.0)
+        return self._constants[value]
 
     def leaf(self, label: object, sort: str = "number") -> Unit:
         return Unit(self, Op.LEAF, sort, (), label)
@@ -156,15 +158,16 @@ class Graph:
         self, kind: Op, operands: tuple[Unit, ...], payload: Any = None, sort: str = ""
     ) -> Unit:
         """The unit of exactly this form, with no simplification."""
-        key = (kind, operands, payload)
-        unit = self._shared.get(key)
+        # A key of its own would make each unit a quarter larger.
+        shared, key = self._shared[kind], operands if payload is None else (operands, payload)
+        unit = shared.get(key)
         if unit is None:
             sort = sort or _SORTS.get(kind, "number")
-            unit = self._shared[key] = Unit(self, kind, sort, operands, payload)
+            unit = shared[key] = Unit(self, kind, sort, operands, payload)
         return unit
 
     def find(self, kind: Op, operands: tuple[Unit, ...]) -> Unit | None:
-        return self._shared.get((kind, operands, None))
+        return self._shared[kind].get(operands)
 
     def apply(self, kind: Op, *given: Operand) -> Unit:
         operands = tuple([each if type(each) is Unit else self.unit(each) for each in given])
