@@ -24,6 +24,12 @@ def job(*command):
     return lambda: subprocess.run(command, check=True, capture_output=True).stdout
 
 
+def peak_memory(*command):
+    if os.uname().sysname != "Linux":
+        return "not measured"
+    return f"{int(job(sys.executable, '-c', PEAK, *command)().split()[-1]) // 1024:,} MB"
+
+
 def start_up():
     heading("Start-up", "command", "ours", "importing lark, numpy, click", "ratio")
     bare = job(sys.executable, "-c", "import lark, numpy, click")
@@ -53,17 +59,14 @@ def csv_to_csv(name, rules, rows, folder):
     copy = "import duckdb, sys; duckdb.read_csv(sys.argv[1]).write_csv(sys.argv[2])"
     times = fastest(job(sys.executable, "-c", copy, source, result), job(*ours), rounds=2)
     assert duckdb.read_csv(str(result)).count("*").fetchall() == [(count,)]
-    peak = "not measured"
-    if os.uname().sysname == "Linux":
-        peak = f"{int(job(sys.executable, '-c', PEAK, *ours)()) // 1024} MB"
-    row(
-        name, f"{count:,}", duration(times[1]), duration(times[0]), ratio(times[1] / times[0]), peak
-    )
+    peaks = peak_memory(*ours), peak_memory(*ours, "--why")
+    row(name, f"{count:,}", *map(duration, times[::-1]), ratio(times[1] / times[0]), *peaks)
 
 
 def main():
     start_up()
-    heading("CSV to CSV", "workload", "rows", "ours", "DuckDB's copy", "ratio", "our peak memory")
+    columns = "rows", "ours", "DuckDB's copy", "ratio", "our peak memory", "with `--why`"
+    heading("CSV to CSV", "workload", *columns)
     random = np.random.default_rng(0)
     with TemporaryDirectory() as name:
         folder = Path(name)

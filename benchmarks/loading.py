@@ -1,47 +1,55 @@
-"""Loading, checking and compiling, up to the first answer from each back end."""
+"""Loading and checking, a first small job, and compiling to machine code."""
 
 from functools import partial
 
 import numpy as np
 import peers
 import workloads
-from timing import duration, fastest, heading, row
+from timing import duration, fastest, heading, ratio, row
 
 import rulelang
 
+ROWS = 200_000
 
-def measure(name, text, peer):
-    def compiled():
-        rules = rulelang.loads(text)
-        rules.compile().run({key: [50.0] for key in rules.inputs})
 
-    def as_machine_code():
-        rules = rulelang.loads(text)
-        rules.compile().run({key: np.full(20_000, 50.0) for key in rules.inputs})
+def compiling_time(text, table):
+    """What a first table takes beyond a second. At this size all the rules are compiled."""
+    run = partial(rulelang.loads(text).compile().run, table, threads=1)
+    first, second = fastest(run, run, rounds=1)
+    return first - second
 
-    def interpreted():
-        rules = rulelang.loads(text)
-        rules.run(dict.fromkeys(rules.inputs, 50.0))
 
-    *ours, theirs = fastest(
-        lambda: rulelang.loads(text), interpreted, compiled, as_machine_code, peer, rounds=2
+def measure(name, text, table, peer=None):
+    (case,) = workloads.as_cases(table, 1)
+    first_row = {key: column[:1] for key, column in table.items()}
+    loading, *small_jobs = fastest(
+        lambda: rulelang.loads(text),
+        lambda: rulelang.loads(text).run(case),
+        lambda: rulelang.loads(text).compile().run(first_row),
+        rounds=3,
     )
-    row(name, *map(duration, ours), f"{peer().name}, {duration(theirs)}")
+    compiling = min(compiling_time(text, table) for _ in range(3))
+    theirs = f"{peer().name}, {duration(*fastest(peer, rounds=3))}" if peer else ""
+    row(name, *map(duration, (loading, *small_jobs, compiling)), ratio(compiling / loading), theirs)
 
 
 def main():
-    columns = (
-        "load",
-        "and a case",
-        "or a row",
-        "or 20,000 rows, with compiling",
-        "a peer loads them in",
-    )
+    columns = "load", "and a case", "or a row", "compiling", "against loading", "a peer's load"
     heading("Loading", "rules", *columns)
+    random = np.random.default_rng(0)
+    systems = {
+        "5 Gaussians, 25": workloads.grid(2, 5, 0.5, "gauss"),
+        "fuzzy grid, 625": workloads.grid(),
+        "fuzzy grid, 10,000": workloads.grid(4, 10),
+    }
+    if workloads.SHARED.is_dir():
+        loan = (workloads.SHARED / "cases" / "loan.rules").read_text(encoding="utf-8")
+        measure("loan", loan, workloads.loan_rows(ROWS, random))
+        systems = {"advisor": workloads.advisor(), **systems}
+    for name, system in systems.items():
+        measure(name, system.text, system.rows(ROWS, random), partial(peers.ferrifuzz, system))
     for layers in (10, 100):
         chains = workloads.layered(layers)
         clips = partial(peers.clips_layered, chains, list(chains)[-20:])
-        measure(f"layered, {layers * 100:,}", workloads.layered_text(chains), clips)
-    for inputs in (3, 4):
-        grid = workloads.grid(inputs, 10)
-        measure(f"fuzzy grid, {10**inputs:,}", grid.text, partial(peers.ferrifuzz, grid))
+        table = workloads.layered_rows(ROWS, random)
+        measure(f"layered, {layers * 100:,}", workloads.layered_text(chains), table, clips)

@@ -18,6 +18,7 @@ PARTS = (
     "orders",
     "scaling",
     "loading",
+    "size",
     "commands",
     "consulting",
     "itrule",

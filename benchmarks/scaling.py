@@ -99,14 +99,18 @@ KINDS = {
 }
 
 
-def time_rules(build, size):
-    random = np.random.default_rng(0)
-    rules, count = rulelang.loads(build(size, random)), 2000 if build is belief_cycle else 20_000
+def rows_for(rules, size, count, random):
     columns = {
         "x": lambda: random.uniform(0, 10, count),
         "z": lambda: random.integers(size // 10, size=count),
     }
-    table = {n: columns.get(n[0], lambda: random.random(count) < 0.5)() for n in rules.inputs}
+    return {n: columns.get(n[0], lambda: random.random(count) < 0.5)() for n in rules.inputs}
+
+
+def time_rules(build, size):
+    random = np.random.default_rng(0)
+    rules, count = rulelang.loads(build(size, random)), 2000 if build is belief_cycle else 20_000
+    table = rows_for(rules, size, count, random)
     net, cases = rules.compile(), workloads.as_cases(table, 60)
     warm_up(lambda: [rules.run(case) for case in cases[:10]])
     one, many = fastest(
