@@ -77,7 +77,7 @@ def beside_pyfuzzylite(path):
     # A sampled set can miss a faint rule, or one of two equal maxima.
     assert agreeing.mean() > 0.95, path
     warm_up(partial(network.run, table), 1)
-    many = fastest(partial(network.run, table, threads=1), partial(theirs, table), rounds=9)
+    many = fastest(partial(network.run, table, threads=1), partial(theirs, table), rounds=40)
     warm_up(lambda: rules.run(case))
     one = fastest(
         lambda: [rules.run(case) for _ in range(20)],
