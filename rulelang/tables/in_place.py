@@ -86,7 +86,8 @@ class Placer:
         if self._domain.is_measure or len(column) < _SAMPLED_OBJECTS:
             return None
         # Equal cells are most often one object, which its address then stands for.
-        sample = column[:: len(column) // _SAMPLED_OBJECTS].tolist()
+        # The step is odd, so that it meets each of the copies that `take_objects` gives in turn.
+        sample = column[:: len(column) // _SAMPLED_OBJECTS | 1].tolist()
         cells = {id(each): each for each in sample} if kind == "O" else {}
         if len(cells) > _MOST_OBJECTS:
             return None

@@ -210,13 +210,13 @@ def test_views_that_share_a_place_in_the_readers_memory_keep_their_own_values():
 
 def test_a_long_column_of_objects_holds_one_reference_for_each_cell(compiled):
     net = rulelang.loads('input x: number if x < 19.99 then band := "low cost" else band := dear')
-    xs = np.tile([4.95, 19.99, np.nan, 250.0], 30_000)
+    xs = np.tile([4.95, 19.99, np.nan, 250.0, 0.5], 30_001)
     bands = net.compile().run({"x": xs})["band"]
-    assert bands.tolist() == ["low cost", "dear", None, "dear"] * 30_000
+    assert bands.tolist() == ["low cost", "dear", None, "dear", "low cost"] * 30_001
     word = bands[0]
-    held = sys.getrefcount(word)
+    cells, held = list(map(id, bands)).count(id(word)), sys.getrefcount(word)
     del bands
-    assert held - sys.getrefcount(word) == 30_000
+    assert held - sys.getrefcount(word) == cells > 10_000
 
 
 def test_a_case_with_dates_and_reasons_is_decided_in_machine_code(compiled, monkeypatch):

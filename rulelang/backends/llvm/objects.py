@@ -21,6 +21,7 @@ from rulelang.base.arrays import Column
 
 _HEADER, _INPUT, _OUTPUT = struct.Struct("=qQQqq"), struct.Struct("=QQddd"), struct.Struct("=QQq")
 _FAST_CALL = 0x80
+_COPIES = 4
 
 
 class Input(NamedTuple):
@@ -211,8 +212,12 @@ class _Writer:
 
 
 def take_objects(objects: Column, positions: Column) -> Column:
-    """`objects.take(positions, mode="clip")` for positions that are bytes, in half the time."""
-    table = objects.take(np.arange(256), mode="clip")
+    """`objects.take(positions, mode="clip")` for positions that are bytes, in half the time.
+
+    Equal copies of a text take turns, as each update of one's reference count waits for the last.
+    """
+    copies = [f"{x} "[:-1] if type(x) is str else x for x in objects.repeat(_COPIES)]
+    table = np.array(copies, object).reshape(-1, _COPIES).take(np.arange(256), 0, mode="clip")
     taken, positions = np.empty(len(positions), object), np.ascontiguousarray(positions, np.uint8)
     _taker()(*map(address_of, (table, positions, taken)), len(taken))
     return taken
@@ -223,7 +228,9 @@ def _taker() -> Callable[..., None]:
     f = Function("void @take(ptr %table, ptr %positions, ptr %taken, i64 %count)")
     with f.loop("%count") as i:
         position = f(f"zext i8 {f.load('i8', f.at('%positions', i))} to i64")
-        chosen = f.load("ptr", f(f"getelementptr ptr, ptr %table, i64 {position}"))
+        turn = f(f"urem i64 {i}, {_COPIES}")
+        entry = f(f"getelementptr [{_COPIES} x ptr], ptr %table, i64 {position}, i64 {turn}")
+        chosen = f.load("ptr", entry)
         _call(f, "void", "Py_IncRef", f"ptr {chosen}")
         # The cell holds None, which is never freed and so need not be released.
         f.store("ptr", chosen, f(f"getelementptr ptr, ptr %taken, i64 {i}"))
