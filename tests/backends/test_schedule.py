@@ -1,9 +1,11 @@
 """However a graph is cut into stages and skipped arms, machine code agrees with the interpreter."""
 
+import gc
 import os
 import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -77,11 +79,14 @@ def test_a_large_cycle_needs_little_stack(monkeypatch):
         for a, b, s in links:
             reached[b] |= reached[a] & signs[s]
     table = {"start": reached[0]} | {f"s{s}": column for s, column in enumerate(signs)}
+    run = partial(rulelang.loads(text).compile().run, table, [f"v{i}" for i in goals], threads=1)
+    # The small stack is too small for LLVM on ARM, and for Python 3.13 to free a deep graph.
+    run()
+    gc.collect()
     usual = threading.stack_size(256 * 1024)
     try:
         with ThreadPoolExecutor(1) as pool:
-            run = rulelang.loads(text).compile().run
-            found = pool.submit(run, table, goals=[f"v{i}" for i in goals], threads=1).result()
+            found = pool.submit(run).result()
     finally:
         threading.stack_size(usual)
     assert [found[f"v{i}"].tolist() for i in goals] == reached[goals].tolist()
